@@ -1,0 +1,1 @@
+"""Choose, rebuild, explain, sharpen and pack weather and climate fields."""
