@@ -1,0 +1,1 @@
+"""The one training loop, its batches, its device policy and its checkpoints."""

@@ -1,0 +1,112 @@
+"""One self-describing file format for every trained model. Nothing in it is unpickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from fieldsift.atomic import atomic_path
+from fieldsift.errors import FieldsiftError
+
+FORMAT = "fieldsift checkpoint"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model: its JSON `description`, its `weights`, and labelled arrays such as statistics."""
+
+    kind: str
+    description: Mapping[str, Any]
+    weights: Mapping[str, Tensor]
+    datasets: Mapping[str, xr.Dataset] = field(default_factory=dict)
+
+    def save(self, path: str | Path) -> None:
+        tensors = {
+            f"weights/{name}": weight.detach().cpu().contiguous()
+            for name, weight in self.weights.items()
+        }
+        layouts = {name: _dismantle(name, data, tensors) for name, data in self.datasets.items()}
+        header = json.dumps(
+            {"kind": self.kind, "description": self.description, "datasets": layouts},
+            default=lambda value: value.tolist(),
+        )
+        contents = {"format": FORMAT, "version": VERSION, "header": header, "tensors": tensors}
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            torch.save(contents | {"sha256": _digest(header, tensors)}, file)
+
+    @classmethod
+    def load(cls, path: str | Path, kind: str | None = None) -> "Checkpoint":
+        """Read a checkpoint, refusing one that is damaged, foreign or not of this `kind`."""
+        header, tensors = _read_verified(Path(path))
+        if kind not in (None, header["kind"]):
+            raise FieldsiftError(
+                f"{path} holds a model of kind '{header['kind']}', but this needs kind '{kind}'."
+            )
+        weights = {
+            name.removeprefix("weights/"): tensor
+            for name, tensor in tensors.items()
+            if name.startswith("weights/")
+        }
+        datasets = {name: _assemble(layout, tensors) for name, layout in header["datasets"].items()}
+        return cls(header["kind"], header["description"], weights, datasets)
+
+
+def _read_verified(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if not path.is_file():
+        raise FieldsiftError(f"There is no checkpoint at {path}.")
+    damaged = FieldsiftError(
+        f"{path} is damaged, or is not a fieldsift checkpoint. Restore it or train again."
+    )
+    try:
+        contents = torch.load(path, map_location="cpu", weights_only=True)
+        ours, version = contents["format"] == FORMAT, int(contents["version"])
+        if ours and version > VERSION:
+            raise FieldsiftError(
+                f"{path} has format version {version}; this fieldsift reads up to {VERSION}. "
+                "Upgrade fieldsift."
+            )
+        whole = ours and contents["sha256"] == _digest(contents["header"], contents["tensors"])
+    except FieldsiftError:
+        raise
+    except Exception as error:  # Arbitrary bytes can fail in the reader in any way.
+        raise damaged from error
+    if not whole:
+        raise damaged
+    return json.loads(contents["header"]), contents["tensors"]
+
+
+def _digest(header: str, tensors: Mapping[str, Tensor]) -> str:
+    """torch does not check the CRCs of its zip file, so a flipped weight would load."""
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        values = np.ascontiguousarray(tensor.numpy())
+        digest.update(f"{name} {values.dtype.name} {tuple(tensor.shape)}".encode())
+        digest.update(values.tobytes())
+    return digest.hexdigest()
+
+
+def _dismantle(prefix: str, dataset: xr.Dataset, tensors: dict[str, Tensor]) -> dict[str, Any]:
+    """Move the dataset's numbers into `tensors`, and return the rest, ready for JSON."""
+    layout = dataset.to_dict(data="array")
+    for name, variable in (layout["coords"] | layout["data_vars"]).items():
+        if variable["data"].dtype.kind in "biuf":
+            variable["tensor"] = f"datasets/{prefix}/{name}"
+            tensors[variable["tensor"]] = torch.from_numpy(
+                np.array(variable.pop("data"), order="C")
+            )
+    return layout
+
+
+def _assemble(layout: dict[str, Any], tensors: Mapping[str, Tensor]) -> xr.Dataset:
+    for variable in (layout["coords"] | layout["data_vars"]).values():
+        if "tensor" in variable:
+            variable["data"] = tensors[variable.pop("tensor")].numpy()
+    return xr.Dataset.from_dict(layout)

@@ -1,0 +1,108 @@
+"""Filling pools from an archive of any length within a fixed amount of memory."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fieldsift.archive import Archive
+from fieldsift.fitting.engine import seeded
+from fieldsift.fitting.pool import Batch, Layers, Pool
+from fieldsift.fitting.recipe import Recipe
+
+POOL_BYTES = 2**29
+_READ_BYTES = 2**26
+_FEWEST_SAMPLES = 24
+_WINDOW = 96
+_FEWEST_STEPS_PER_POOL = 250
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where examples come from: `load` gives layers for some samples, `shared` hold for all."""
+
+    archive: Archive
+    load: Callable[[np.ndarray], Layers]
+    shared: Layers
+    periodic: bool
+
+    def pool(
+        self,
+        indices: np.ndarray,
+        device: torch.device,
+        *,
+        cells: int | None = None,
+        turn: int = 0,
+    ) -> Pool:
+        """Samples spread over `indices`, within POOL_BYTES and, if given, this many grid cells.
+
+        On a grid so large that few samples fit, it holds windows of many and not a few whole.
+        """
+        first = self._whole(indices[:1], torch.device("cpu"))
+        grid_cells = math.prod(first.shape)
+        sample_bytes = self.sample_bytes(indices)
+        room = min(cells or math.inf, POOL_BYTES // sample_bytes * grid_cells or 4 * _WINDOW**2)
+        fitting = max(1, int(room // grid_cells))
+        wanted = min(len(indices), _FEWEST_SAMPLES)
+        window_cells = math.prod(min(side, _WINDOW) for side in first.shape)
+        if fitting >= wanted or grid_cells < 4 * window_cells:
+            chosen = self.archive.spread(indices, fitting, seed=turn)
+            return Pool({**self.shared, **self._read(chosen, sample_bytes)}, self.periodic, device)
+        # Shared layers are repeated in every window, so leave them half of the room.
+        windows = max(4, int(room // window_cells // (1 if cells else 2)))
+        chosen = self.archive.spread(indices, min(windows, 4 * _FEWEST_SAMPLES), seed=turn)
+        return Pool(self._windows(chosen, windows // len(chosen), turn), False, device)
+
+    def sample_bytes(self, indices: np.ndarray) -> int:
+        return sum(layer.nbytes for layer in self.load(indices[:1]).values())
+
+    def _whole(self, indices: np.ndarray, device: torch.device) -> Pool:
+        return Pool({**self.shared, **self.load(indices)}, self.periodic, device)
+
+    def _read(self, indices: np.ndarray, sample_bytes: int) -> Batch:
+        """Read in blocks, straight into the pool's memory order, so that nothing is held twice."""
+        layers: Batch = {}
+        block = max(1, _READ_BYTES // sample_bytes)
+        for start in range(0, len(indices), block):
+            for name, values in self.load(indices[start : start + block]).items():
+                part = torch.as_tensor(values)
+                if name not in layers:
+                    layers[name] = torch.empty(
+                        (len(indices), *part.shape[1:]),
+                        dtype=part.dtype,
+                        memory_format=torch.channels_last,
+                    )
+                layers[name][start : start + block] = part
+        return layers
+
+    def _windows(self, indices: np.ndarray, each: int, turn: int) -> Batch:
+        with seeded(turn):
+            parts = [
+                self._whole(sample, torch.device("cpu")).draw(each, _WINDOW)
+                for sample in indices[:, None]
+            ]
+        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+class Feed:
+    """Batches for `fit`. When the samples outgrow one pool, it is refilled as training goes."""
+
+    def __init__(
+        self, source: Source, indices: np.ndarray, recipe: Recipe, device: torch.device
+    ) -> None:
+        self._source, self._indices, self._recipe, self._device = source, indices, recipe, device
+        pools_needed = math.ceil(len(indices) * source.sample_bytes(indices) / POOL_BYTES)
+        self._turns = max(1, min(pools_needed, recipe.steps // _FEWEST_STEPS_PER_POOL))
+        self._held: dict[int, Pool] = {}
+
+    def pool_at(self, step: int) -> Pool:
+        turn = step * self._turns // self._recipe.steps
+        if turn not in self._held:
+            self._held.clear()
+            self._held[turn] = self._source.pool(self._indices, self._device, turn=turn)
+        return self._held[turn]
+
+    def __call__(self, step: int, size: int) -> Batch:
+        return self.pool_at(step).draw(size, self._recipe.crop)

@@ -1,0 +1,1 @@
+"""Neural networks, and nothing about how they are trained."""
