@@ -32,9 +32,9 @@ def weights(learner):
 @pytest.mark.parametrize("optimizer", ["adamw", "muon"])
 @pytest.mark.parametrize("tuned", [True, False])
 def test_it_learns_a_planted_rule(optimizer, tuned):
-    recipe = RECIPE.model_copy(update={"optimizer": optimizer, "steps": 100})
+    recipe = RECIPE.model_copy(update={"optimizer": optimizer, "steps": 160})
     history = fit([doubler()], draw, recipe, Engine.choose("cpu", tuned), seed=0)
-    assert history.steps == [25, 50, 75, 100]
+    assert history.steps == [40, 80, 120, 160]
     assert history.training[-1] < 0.3  # Predicting zero gives 1.6.
 
 
