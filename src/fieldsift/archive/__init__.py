@@ -1,0 +1,1 @@
+"""Files as people have them, to one canonical form and back."""

@@ -1,0 +1,92 @@
+"""Opening one file of any format as lazy xarray datasets, with nothing rearranged."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fieldsift.archive import remote
+from fieldsift.archive.grib import open_grib
+from fieldsift.archive.sources import SourceFile
+from fieldsift.errors import FieldsiftError
+
+_REMOTE_BLOCK_BYTES = 2**18
+
+
+def open_file(file: SourceFile, **decoding: Any) -> list[xr.Dataset]:
+    """The file's datasets: one, or for GRIB one for each hypercube. The caller closes them.
+
+    `decoding` takes the switches of `xarray.decode_cf`, such as `mask_and_scale=False`.
+    """
+    with reading(file):
+        if file.is_remote:
+            return remote.with_retries(file.location, lambda: _open(file, decoding))
+        return _open(file, decoding)
+
+
+@contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Name the file when a format's library fails on it; each raises errors of its own."""
+    try:
+        yield
+    except (FieldsiftError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or repr(error)
+        raise FieldsiftError(
+            f"Cannot read {file}: it may be cut short or damaged ({cause})."
+        ) from error
+
+
+def _open(file: SourceFile, decoding: dict[str, Any]) -> list[xr.Dataset]:
+    if file.format == "grib":
+        return [xr.decode_cf(dataset, **decoding) for dataset in open_grib(file)]
+    options = {"cache": False, **decoding}
+    if file.format == "zarr":
+        storage = remote.storage_options(file.location, file.anonymous) or None
+        # Consolidated metadata spares a remote store a listing, which HTTP may not offer.
+        consolidated = None if file.is_remote else False
+        options |= {"consolidated": consolidated, "storage_options": storage}
+        return [xr.open_dataset(file.location, engine="zarr", **options)]
+    if file.format == "fsz":
+        return [xr.open_dataset(file.local_path(), engine="fieldsift", **options)]
+    if file.format == "netcdf4" and file.is_remote and file.member is None:
+        store = remote.filesystem(file.location, file.anonymous)
+        stream = store.open(file.location, block_size=_REMOTE_BLOCK_BYTES, cache_type="blockcache")
+        return [xr.open_dataset(stream, engine="h5netcdf", **options)]
+    if file.format == "netcdf3":
+        import netCDF4
+
+        with netCDF4.Dataset(file.local_path()) as handle:
+            check_classic_length(file, handle)
+    return [xr.open_dataset(file.local_path(), engine="netcdf4", **options)]
+
+
+def check_classic_length(file: SourceFile, handle: Any) -> None:
+    """The netCDF library reads zeros, with no error, past the end of a truncated NetCDF3 file."""
+
+    def padded(length: int) -> int:
+        return 4 * math.ceil(length / 4)
+
+    def attribute_bytes(owner: Any) -> int:
+        values = {name: owner.getncattr(name) for name in owner.ncattrs()}
+        return 8 + sum(
+            12 + padded(len(name)) + padded(len(v) if isinstance(v, str) else np.asarray(v).nbytes)
+            for name, v in values.items()
+        )
+
+    least = 24 + attribute_bytes(handle) + sum(8 + padded(len(d)) for d in handle.dimensions)
+    for name, variable in handle.variables.items():
+        least += 20 + padded(len(name)) + 4 * variable.ndim + attribute_bytes(variable)
+        least += math.prod(variable.shape) * variable.dtype.itemsize
+        least += 0 if handle.data_model == "NETCDF3_CLASSIC" else 4
+    if (size := file.local_path().stat().st_size) < least:
+        raise FieldsiftError(
+            f"{file} is cut short: it has {size:,} bytes and its header promises {least:,}. "
+            "Copy or download it again."
+        )
