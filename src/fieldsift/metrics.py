@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 _SSIM_WINDOW = 7
 
 
-def difference(estimate: np.ndarray, truth: np.ndarray, is_angle: bool = False) -> np.ndarray:
-    """Estimate minus truth; for a direction in degrees, the shorter way round."""
+def difference(estimate: Any, truth: Any, is_angle: bool = False) -> Any:
+    """Estimate minus truth, as arrays or tensors; for degrees, the shorter way round."""
     error = estimate - truth
     return (error + 180) % 360 - 180 if is_angle else error
 

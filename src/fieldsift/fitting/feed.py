@@ -1,5 +1,6 @@
 """Filling pools from an archive of any length within a fixed amount of memory."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ POOL_BYTES = 2**29
 _READ_BYTES = 2**26
 _FEWEST_SAMPLES = 24
 _WINDOW = 96
-_FEWEST_STEPS_PER_POOL = 250
+_FEWEST_STEPS_PER_POOL = 400  # Refilling any sooner would cost more than the training.
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,19 @@ class Feed:
         self, source: Source, indices: np.ndarray, recipe: Recipe, device: torch.device
     ) -> None:
         self._source, self._indices, self._recipe, self._device = source, indices, recipe, device
-        pools_needed = math.ceil(len(indices) * source.sample_bytes(indices) / POOL_BYTES)
-        self._turns = max(1, min(pools_needed, recipe.steps // _FEWEST_STEPS_PER_POOL))
+        self._pools_needed = math.ceil(len(indices) * source.sample_bytes(indices) / POOL_BYTES)
         self._held: dict[int, Pool] = {}
 
+    def for_recipe(self, recipe: Recipe) -> "Feed":
+        """A feed for another training, which shares this one's pool."""
+        other = copy.copy(self)
+        other._recipe = recipe
+        return other
+
     def pool_at(self, step: int) -> Pool:
-        turn = step * self._turns // self._recipe.steps
+        steps = self._recipe.steps
+        turns = max(1, min(self._pools_needed, steps // _FEWEST_STEPS_PER_POOL))
+        turn = step * turns // steps
         if turn not in self._held:
             self._held.clear()
             self._held[turn] = self._source.pool(self._indices, self._device, turn=turn)

@@ -10,7 +10,7 @@ from fieldsift.networks.resnet import ResNet
 from fieldsift.networks.unet import UNet
 
 # Keeps the rounding noise of a field that equals its climatology from being blown up into signal.
-_SMALLEST_SPREAD = 0.01
+SMALLEST_SPREAD = 0.01
 
 
 def build_network(design: Design, inputs: int, outputs: int, period: int | None) -> GridNetwork:
@@ -38,7 +38,7 @@ def build_network(design: Design, inputs: int, outputs: int, period: int | None)
 def anomaly_spread(pool: Pool) -> Tensor:
     """Each channel's root mean square. Anomalies can be far smaller than the fields themselves."""
     squares = [batch["anomalies"].square().nanmean(dim=(0, 2, 3)) for batch in pool.batches()]
-    return torch.stack(squares).nanmean(dim=0).sqrt().nan_to_num(1).clamp_min(_SMALLEST_SPREAD)
+    return torch.stack(squares).nanmean(dim=0).sqrt().nan_to_num(1).clamp_min(SMALLEST_SPREAD)
 
 
 def error_sums(estimate: Tensor, truth: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
