@@ -3,7 +3,6 @@
 from itertools import groupby
 from typing import Any
 
-from fieldsift.errors import FieldsiftError
 from fieldsift.selection.judge import Judge
 from fieldsift.selection.masked import Masked
 from fieldsift.selection.scoring import Score, ranked
@@ -21,22 +20,10 @@ def choose(judge: Judge) -> dict[str, Any]:
     """The contents of selection.json."""
     goal, options = judge.goal, judge.bench.options
     strategy = STRATEGIES[options.strategy](judge)
-    for size in goal.sizes:
-        finalists = strategy.propose(size)
-        networks = strategy.own_networks + len(judge.scores)
-        if finalists and (best := judge.score(finalists)[0]).loss <= goal.threshold:
-            break
-    else:
-        closest = ranked(judge.scores.values())[0]
-        raise FieldsiftError(
-            f"No variable can be dropped within selection.tolerance: the closest, dropping "
-            f"{', '.join(closest.errors)}, is {closest.loss / goal.threshold:.2f} times too "
-            "inexact. Keep them all, loosen the tolerance, or raise effort."
-        )
-    scores = ranked([*judge.scores.values(), *strategy.estimates()])
+    best, networks = _smallest_that_meets_the_goal(strategy)
+    others = ranked([*judge.scores.values(), *strategy.estimates()])
+    scores = [best, *(score for score in others if score.keep != best.keep)]
     peers = [score for score in scores if len(score.keep) == len(best.keep)]
-    best = next(score for score in peers if score.confirmed)
-    peers = [best, *(score for score in peers if score is not best)]
     return {
         "keep": list(best.keep),
         "drop": list(goal.dropped(best.keep)),
@@ -48,9 +35,25 @@ def choose(judge: Judge) -> dict[str, Any]:
         "networks_trained": networks,
         "too_close": [list(rival.keep) for rival in peers[1:] if rival.ties_with(best)],
         "subsets": [_entry(score) for score in peers],
-        "curve": [_entry(score) for score in _best_of_each_size([best, *scores])],
+        "curve": [_entry(score) for score in _best_of_each_size(scores)],
         "evidence": strategy.evidence,
     }
+
+
+def _smallest_that_meets_the_goal(strategy: Strategy) -> tuple[Score, int]:
+    """The answer, and how many networks the search trained. It may be to keep everything."""
+    judge, goal = strategy.judge, strategy.goal
+    for size in goal.sizes:
+        finalists = strategy.propose(size)
+        networks = strategy.own_networks + len(judge.scores)
+        if not finalists:
+            continue
+        kept = len(judge.score(finalists)[0].keep)
+        # A round of the search may have met a better subset of this size than it ended on.
+        best = ranked(score for score in judge.scores.values() if len(score.keep) == kept)[0]
+        if best.loss <= goal.threshold:
+            return best, networks
+    return Score(goal.names, 0.0, {}), networks
 
 
 def _best_of_each_size(scores: list[Score]) -> list[Score]:

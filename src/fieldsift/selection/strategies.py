@@ -22,7 +22,7 @@ class Strategy(ABC):
 
     @abstractmethod
     def propose(self, size: int) -> list[Subset]:
-        """The finalists that keep `size` variables. None means that this size is hopeless."""
+        """The finalists that keep `size` variables, or none if that size is hopeless."""
 
     def estimates(self) -> list[Score]:
         """Scores of further subsets, of any size, that got no dedicated network."""

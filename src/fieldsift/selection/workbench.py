@@ -87,7 +87,7 @@ class Workbench:
             steps=self.budget.steps,
             batch_size=self.budget.batch_size,
             optimizer="muon",
-            learning_rate=1e-2,
+            learning_rate=7e-3,
             validations=4,
         ).for_samples(len(self.split.train))
 
