@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint viz benchmarks
+
+run: .venv/run.installed  ## Choose which variables of the bundled sample to keep
+	$(BIN)/kedro run --pipeline=selection
+
+test: lint  ## Every check that CI makes
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile --cov --durations=10
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+viz: .venv/dev.installed  ## Browse the pipelines in Kedro-Viz
+	$(BIN)/kedro viz run --include-previews
+
+benchmarks: .venv/dev.installed
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/run.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev]"
+	@touch $@ .venv/run.installed

@@ -1,0 +1,5 @@
+"""`python -m fieldsift`."""
+
+from fieldsift.cli import main
+
+main(prog_name="fieldsift")

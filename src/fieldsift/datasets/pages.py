@@ -1,0 +1,43 @@
+"""Pages and figures."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from kedro_datasets._typing import HTMLPreview, ImagePreview
+
+from fieldsift.datasets.files import FileDataset
+from fieldsift.reports.page import Abstract, Page
+from fieldsift.reports.rendering import read_abstract, to_html, to_png
+
+
+class PageDataset(FileDataset):
+    """A `Page`, as one self-contained HTML file."""
+
+    def load(self) -> Abstract:
+        """What the index and the terminal show of the page."""
+        return read_abstract(self.path.read_text(encoding="utf-8"))
+
+    def write(self, data: Page, path: Path) -> None:
+        """Write the page."""
+        path.write_text(to_html(data), encoding="utf-8")
+
+    def preview(self) -> HTMLPreview:
+        """For Kedro-Viz."""
+        return HTMLPreview(self.path.read_text(encoding="utf-8"))
+
+
+class FigureDataset(FileDataset):
+    """A matplotlib figure, as PNG."""
+
+    def load(self) -> bytes:
+        """The PNG's bytes."""
+        return self.path.read_bytes()
+
+    def write(self, data: Any, path: Path) -> None:
+        """Write the figure."""
+        path.write_bytes(to_png(data))
+
+    def preview(self) -> ImagePreview:
+        """For Kedro-Viz."""
+        return ImagePreview(base64.b64encode(self.load()).decode())

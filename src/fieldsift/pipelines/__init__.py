@@ -1,0 +1,1 @@
+"""One folder per pipeline: thin nodes, and their wiring."""

@@ -1,0 +1,110 @@
+"""Parameters are checked and completed from their models before anything runs."""
+
+import inspect
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, get_args, get_type_hints
+
+import yaml
+from kedro.config import MissingConfigException, OmegaConfigLoader
+from kedro.framework.project import pipelines
+from kedro.pipeline import Pipeline
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from fieldsift.errors import FieldsiftError
+from fieldsift.parameters import Names, RunOptions
+from fieldsift.running.bundled import SAMPLE
+
+
+class ProjectParameters(RunOptions):
+    """The top-level parameters. Each pipeline adds a block of its own."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    input: str | tuple[str, ...] = Field(
+        default=str(SAMPLE), description="A file, folder, glob or URL, or a list of them."
+    )
+    output: str = Field(
+        default="data", min_length=1, description="The root of the numbered data folders."
+    )
+    variables: Names | None = Field(
+        default=None, description="Which varying fields to use. Unset: all of them."
+    )
+    scheduler: str | None = Field(
+        default=None, description="The address of a dask scheduler. Unset: work in this process."
+    )
+    force: bool = Field(
+        default=False, description="Run every node again, even if its results are up to date."
+    )
+
+
+def parameter_model(pipeline: Pipeline) -> type[ProjectParameters]:
+    """The top-level parameters, and each block that a node asks for with a model as its type."""
+    blocks: dict[str, Any] = {}
+    for node in pipeline.nodes:
+        hints = get_type_hints(node.func) if inspect.isfunction(node.func) else {}
+        for dataset, argument in zip(
+            node.inputs, inspect.signature(node.func).parameters, strict=False
+        ):
+            name, hint = dataset.removeprefix("params:"), hints.get(argument)
+            if name != dataset and "." not in name and _is_model(hint):
+                blocks[name] = (hint, Field(default={}, validate_default=True))
+    return create_model("Parameters", __base__=ProjectParameters, **blocks)
+
+
+def nested_model(annotation: Any) -> type[BaseModel] | None:
+    """The model that a field holds, if it holds one."""
+    return next(filter(_is_model, (annotation, *get_args(annotation))), None)
+
+
+class CheckedConfigLoader(OmegaConfigLoader):
+    """Gives parameters as models, and lets the catalog name them as `${globals:output}`."""
+
+    def __getitem__(self, key: str) -> dict[str, Any]:
+        if key == "parameters":
+            return dict(self.parameters)
+        if key == "catalog":
+            self["globals"] = self.parameters.model_dump(mode="json")
+        return super().__getitem__(key)
+
+    @cached_property
+    def parameters(self) -> ProjectParameters:
+        """Every parameter, with the defaults of the models where the user gave none."""
+        model = parameter_model(pipelines["__default__"])
+        try:
+            given = super().__getitem__("parameters")
+        except (MissingConfigException, OmegaConfBaseException, yaml.YAMLError) as error:
+            raise FieldsiftError(f"The configuration cannot be read. {error}") from error
+        try:
+            # A block whose every line is commented out reads as None.
+            return model(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            lines = dict.fromkeys(_explain(problem, model) for problem in error.errors())
+            raise FieldsiftError("\n".join(lines)) from error
+
+
+def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        given = "" if isinstance(problem["input"], dict) else f"={problem['input']!r}"
+        return f"Parameter {name}{given}: {problem['msg'].removeprefix('Value error, ')}"
+    known = _dotted_names(model)
+    # A parameter given without its block is as likely as a misspelt one.
+    close = [other for other in known if other.endswith(f".{name}")]
+    close = close or get_close_matches(name, known, n=1)
+    remedy = f"Did you mean {' or '.join(close)}?" if close else "See docs/parameters.md."
+    return f"There is no parameter {name}. {remedy}"
+
+
+def _dotted_names(model: type[BaseModel]) -> list[str]:
+    names = list(model.model_fields)
+    for name, field in model.model_fields.items():
+        if block := nested_model(field.annotation):
+            names += [f"{name}.{inner}" for inner in _dotted_names(block)]
+    return names
+
+
+def _is_model(hint: Any) -> bool:
+    return inspect.isclass(hint) and issubclass(hint, BaseModel)
