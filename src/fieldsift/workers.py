@@ -15,6 +15,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _JOBS_IN_FLIGHT_PER_THREAD = 2
+_CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def connect(scheduler: str | None) -> Iterator[None]:
         return
     distributed = import_extra("distributed", "cluster")
     try:
-        client = distributed.Client(scheduler, timeout=10)
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise FieldsiftError(f"No dask scheduler answers at {scheduler}.") from error
     with client:
