@@ -91,8 +91,7 @@ def draw_map(
     colours = colormaps[_COLOUR_MAPS[panel.kind]].with_extremes(bad=_MISSING)
     image = axes.pcolormesh(x[window], y[window], shown, cmap=colours, vmin=low, vmax=high)
     axes.set_aspect(_aspect(y[window], geographic))
-    axes.autoscale(tight=True)
-    axes.autoscale(False)
+    axes.set(xlim=axes.dataLim.intervalx, ylim=axes.dataLim.intervaly)
     if outline is not None:
         ink = "white" if panel.kind == "sequential" else "#333333"
         outline_x, outline_y, _ = plane(outline.grid)

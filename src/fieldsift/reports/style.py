@@ -1,11 +1,12 @@
 """The look that all figures share."""
 
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, LogFormatter
+from matplotlib.ticker import LogFormatter
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
@@ -47,9 +48,9 @@ def label_log_axes(figure: Figure) -> None:
             axis.set_major_formatter("{x:g}")
         if isinstance(axis.get_minor_formatter(), LogFormatter):
             low, high = sorted(axis.get_view_interval())
-            few_decades = low > 0 and high / low < 30
-            axis.set_minor_formatter(FuncFormatter(_two_and_five) if few_decades else "")
+            axis.set_minor_formatter(partial(_minor_label, high / low))
 
 
-def _two_and_five(value: float, _position: int) -> str:
-    return f"{value:g}" if f"{value:e}"[:3] in ("2.0", "5.0") else ""
+def _minor_label(span: float, value: float, _position: int) -> str:
+    is_round = f"{value:e}"[:3] in ("2.0", "5.0")
+    return f"{value:g}" if span < 6 or (span < 50 and is_round) else ""
