@@ -8,7 +8,7 @@ from kedro.io import DataCatalog, DatasetError, MemoryDataset
 from kedro.pipeline import Node, Pipeline
 
 from fieldsift.datasets import JSONDataset, ScratchDataset
-from fieldsift.pipelines.wiring import optional, stage_tag, unless, with_upstream
+from fieldsift.pipelines.wiring import optional, stage_tag, unless, when, with_upstream
 from fieldsift.running.runner import SkippingRunner
 
 CALLS = []
@@ -38,6 +38,15 @@ def compare(counted):
     return {"counted": counted}
 
 
+def study(text):
+    CALLS.append("study")
+    return len(text)
+
+
+def report(studied):
+    return {"studied": studied}
+
+
 def staged(stage, function, inputs, output, *tags):
     return Node(function, inputs, output, name=function.__name__, tags=[stage_tag(stage), *tags])
 
@@ -48,6 +57,8 @@ EVERYTHING = Pipeline(
         staged("counting", count, ["words", "params:shortest", "scratch"], "count"),
         staged("judging", judge, ["count", "params:told"], "verdict", unless("count", "told")),
         staged("comparing", compare, "count", "comparison", optional("count")),
+        staged("studying", study, "text", "study", when("told")),
+        staged("studying", report, "study", "report"),
     ]
 )
 
@@ -62,7 +73,7 @@ class Project:
 
     def run(self, *stages, force=False, shortest=2, told=None):
         catalog = DataCatalog(
-            {name: self.file(name) for name in ("text", "count", "verdict", "comparison")}
+            {name: self.file(name) for name in {"text", *EVERYTHING.all_outputs()} - {"words"}}
             | {"scratch": ScratchDataset(str(self.folder / "scratch"))}
             | {"params:shortest": MemoryDataset(shortest), "params:told": MemoryDataset(told)}
         )
@@ -143,6 +154,13 @@ def test_an_optional_input_is_used_only_while_it_is_current(project):
     assert seen(shortest=3) is None
     assert project.run("comparing", "counting", shortest=3) == ["split", "count", "compare"]
     assert seen(shortest=3) == 1
+
+
+def test_a_node_that_is_turned_off_neither_runs_nor_lends_its_old_result(project):
+    assert project.run("studying", told=True) == ["study"]
+    assert project.file("report").load() == {"studied": 8}
+    assert project.run("studying") == []
+    assert project.file("report").load() == {"studied": None}
 
 
 def test_scratch_survives_an_interruption_but_only_for_the_same_work(project):

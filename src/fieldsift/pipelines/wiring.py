@@ -15,6 +15,14 @@ def unless(dataset: str, parameter: str) -> str:
     return f"unless.{dataset}.{parameter}"
 
 
+def when(parameter: str) -> str:
+    """Tag a node that runs only if this parameter, or that of another such tag, is set.
+
+    Otherwise, the nodes that take its outputs get None.
+    """
+    return f"when.{parameter}"
+
+
 def stage_tag(name: str) -> str:
     """The registry's tag on the nodes of one pipeline folder."""
     return f"pipeline.{name}"
@@ -34,6 +42,12 @@ def replaced_inputs(node: Node, is_set: Callable[[str], bool]) -> set[str]:
     """The inputs named by `unless` tags whose parameter is set."""
     pairs = (tag.split(".", 1) for tag in _tagged(node, "unless"))
     return {dataset for dataset, parameter in pairs if is_set(parameter)}
+
+
+def is_off(node: Node, is_set: Callable[[str], bool]) -> bool:
+    """Whether the node has `when` tags, and none of their parameters is set."""
+    switches = _tagged(node, "when")
+    return bool(switches) and not any(map(is_set, switches))
 
 
 def producers(pipeline: Pipeline) -> dict[str, Node]:

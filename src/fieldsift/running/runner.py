@@ -61,6 +61,8 @@ class SkippingRunner(SequentialRunner):
         needed = wiring.with_upstream(self._everything, self._stages, self._is_set)
         targets = (pipeline & needed).nodes
         for node in targets:
+            if wiring.is_off(node, self._is_set):
+                continue
             # A result that is only held in memory is made when a node that runs asks for it.
             if self._saved_outputs(node) or not set(node.outputs) - pipeline.outputs():
                 self._update(node)
@@ -115,9 +117,11 @@ class SkippingRunner(SequentialRunner):
             shutil.rmtree(scratch, ignore_errors=True)
 
     def _recipe(self, node: Node) -> str | None:
-        """None while a saved input is out of date."""
+        """None while a saved input is out of date, and for a node that is turned off."""
         if node in self._recipes:
             return self._recipes[node]
+        if wiring.is_off(node, self._is_set):
+            return None
         versions = [
             "absent" if self._is_absent(node, name) else self._version(name) for name in node.inputs
         ]
@@ -151,15 +155,21 @@ class SkippingRunner(SequentialRunner):
         return digest(recipe, self._digest(type(dataset)))
 
     def _required(self, node: Node) -> list[str]:
-        spared = wiring.optional_inputs(node) | wiring.replaced_inputs(node, self._is_set)
+        spared = wiring.optional_inputs(node) | self._unmade(node)
         return [name for name in node.inputs if name in self._made_by and name not in spared]
 
     def _is_absent(self, node: Node, name: str) -> bool:
-        if name in wiring.replaced_inputs(node, self._is_set):
+        if name in self._unmade(node):
             return True
         if name not in wiring.optional_inputs(node):
             return False
         return name not in self._made_by or not self.is_current(name)
+
+    def _unmade(self, node: Node) -> set[str]:
+        """The inputs that the parameters rule out."""
+        made = [name for name in node.inputs if name in self._made_by]
+        off = {name for name in made if wiring.is_off(self._made_by[name], self._is_set)}
+        return off | wiring.replaced_inputs(node, self._is_set)
 
     def _is_set(self, parameter: str) -> bool:
         name = f"params:{parameter}"
