@@ -117,7 +117,7 @@ def _walk(path: Path, named: bool) -> Iterator[SourceFile]:
         with path.open("rb") as file:
             kind = _recognise(str(path), file.read(_HEAD_BYTES), named)
         if kind:
-            stamp = f"{status.st_size}-{status.st_mtime_ns}"
+            stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
             yield SourceFile(str(path), kind, stamp, status.st_size)
     elif any((path / marker).exists() for marker in _ZARR_MARKERS):
         parts = [(str(part), part.stat()) for part in sorted(path.rglob("*")) if part.is_file()]

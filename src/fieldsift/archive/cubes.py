@@ -1,0 +1,153 @@
+"""A file as headers and a way to read slices, light enough for thousands of files."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import netCDF4
+import numpy as np
+import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+from xarray.conventions import decode_cf_variable
+
+from fieldsift.archive import remote
+from fieldsift.archive.formats import check_classic_length, open_file, reading
+from fieldsift.archive.sources import SourceFile
+
+Read = Callable[[str, Any], np.ndarray]
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+_LINKS = ("coordinates", "grid_mapping", "bounds", "calendar", "scale_factor")
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    attrs: Mapping[str, Any]
+    chunks: tuple[int, ...] | None = None
+    present: np.ndarray | None = None  # GRIB: which maps have a message
+
+
+@dataclass(eq=False)
+class Cube:
+    """One dataset of one file. `opened()` gives a function that reads unpacked slices."""
+
+    label: str
+    headers: dict[str, Header]
+    attrs: Mapping[str, Any]
+    opened: Callable[[], AbstractContextManager[Read]]
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def open_cubes(entry: SourceFile | xr.Dataset) -> Iterator[tuple[Cube, Read]]:
+    """Each `Read` works until the next cube is asked for."""
+    if isinstance(entry, xr.Dataset):
+        yield _from_dataset(entry, None)
+    elif entry.format == "netcdf3" or (entry.format == "netcdf4" and not entry.is_remote):
+        # Going round xarray here makes opening about five times faster.
+        with reading(entry), _netcdf_handle(entry) as handle:
+            with NETCDF4_PYTHON_LOCK:
+                if entry.format == "netcdf3":
+                    check_classic_length(entry, handle)
+                headers = {name: _netcdf_header(item) for name, item in handle.variables.items()}
+                attrs = handle.__dict__
+            cube = Cube(str(entry), headers, attrs, partial(_open_netcdf, entry, headers))
+            yield cube, partial(_read_netcdf, handle, headers)
+    else:
+        for dataset in open_file(entry, decode_times=False, decode_timedelta=False):
+            yield _from_dataset(dataset, entry)
+
+
+@contextmanager
+def _netcdf_handle(file: SourceFile) -> Iterator[netCDF4.Dataset]:
+    """No handle outlives a read: each would hold a chunk cache and lock out the file's writer."""
+    path = file.local_path()
+    with NETCDF4_PYTHON_LOCK:
+        handle = netCDF4.Dataset(path)
+    try:
+        yield handle
+    finally:
+        with NETCDF4_PYTHON_LOCK:
+            handle.close()
+
+
+@contextmanager
+def _open_netcdf(file: SourceFile, headers: dict[str, Header]) -> Iterator[Read]:
+    with reading(file), _netcdf_handle(file) as handle:
+        yield partial(_read_netcdf, handle, headers)
+
+
+def _netcdf_header(variable: netCDF4.Variable) -> Header:
+    dims, shape, chunking = variable.dimensions, variable.shape, variable.chunking()
+    dtype = variable.dtype if isinstance(variable.dtype, np.dtype) else np.dtype(object)
+    if dtype == "S1":
+        dims, shape = dims[:-1], shape[:-1]
+    chunks = tuple(chunking) if isinstance(chunking, list) else None
+    return Header(dims, shape, dtype, variable.__dict__, chunks)
+
+
+def _read_netcdf(
+    handle: netCDF4.Dataset, headers: dict[str, Header], name: str, key: Any
+) -> np.ndarray:
+    header = headers[name]
+    with NETCDF4_PYTHON_LOCK:
+        variable = handle.variables[name]
+        variable.set_auto_maskandscale(False)
+        variable.set_auto_chartostring(False)
+        if header.chunks and header.dtype.kind in "fiu":
+            variable.set_var_chunk_cache(0)  # Whole chunks are read, and cached further up.
+        values = np.asarray(variable[key])
+    if header.dtype == "S1":
+        return np.asarray(netCDF4.chartostring(np.atleast_1d(values)))
+    return _unpack(name, values, header.attrs)
+
+
+def _unpack(name: str, values: np.ndarray, attrs: Mapping[str, Any]) -> np.ndarray:
+    packing = {key: attrs[key] for key in _PACKING if key in attrs}
+    if values.dtype.kind not in "fiu" or all(np.all(item != item) for item in packing.values()):
+        return values
+    stored = xr.Variable([f"axis{i}" for i in range(values.ndim)], values, packing)
+    return decode_cf_variable(name, stored, decode_times=False, decode_timedelta=False).values
+
+
+def _from_dataset(dataset: xr.Dataset, file: SourceFile | None) -> tuple[Cube, Read]:
+    coordinates = " ".join(map(str, dataset.coords))
+    headers = {}
+    for name, variable in dataset.variables.items():
+        links = {key: variable.encoding[key] for key in _LINKS if variable.encoding.get(key)}
+        attrs = links | variable.attrs
+        if name in dataset.data_vars:
+            attrs["coordinates"] = f"{attrs.get('coordinates', '')} {coordinates}"
+        preferred = variable.encoding.get("preferred_chunks", {})
+        sizes = {dim: max(chunk) for dim, chunk in variable.chunksizes.items()} or preferred
+        chunks = tuple(int(np.max(sizes.get(dim, 1))) for dim in variable.dims) if sizes else None
+        present = variable.encoding.get("present") if file else None
+        dims = tuple(map(str, variable.dims))
+        headers[str(name)] = Header(dims, variable.shape, variable.dtype, attrs, chunks, present)
+    label = str(file or dataset.encoding.get("source", "the dataset"))
+    read = partial(_read_dataset, dataset, label)
+    return Cube(label, headers, dataset.attrs, partial(_already_open, read)), read
+
+
+@contextmanager
+def _already_open(read: Read) -> Iterator[Read]:
+    yield read
+
+
+def _read_dataset(dataset: xr.Dataset, label: str, name: str, key: Any) -> np.ndarray:
+    variable = dataset.variables[name]
+
+    def load() -> np.ndarray:
+        part = variable[key]
+        # This may itself run inside a dask task.
+        return part.data.compute(scheduler="synchronous") if part.chunks else part.values
+
+    with reading(label):
+        values = remote.with_retries(label, load) if remote.is_url(label) else load()
+    return _unpack(name, values, variable.attrs)

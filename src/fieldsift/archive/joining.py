@@ -1,0 +1,121 @@
+"""Lining up the tracks: a sample is a time, lead, member and level that every field has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fieldsift.archive.clock import DAY, Clock
+from fieldsift.archive.consistency import KEYS
+from fieldsift.archive.tracks import Track, text_of
+from fieldsift.errors import FieldsiftError
+
+
+def join_tracks(
+    tracks: Sequence[Track], clock: Clock | None, notes: list[str]
+) -> tuple[pd.DataFrame, list[pd.DataFrame], Track]:
+    """The samples in order, each track's addresses for them, and the track that labels them."""
+    keys = _telling_keys(tracks)
+    # The fullest set of axes, and then the fewest leads: analyses label their own accumulations.
+    leader = min(tracks, key=lambda t: (-sum(k in t.table for k in keys), t.count("lead") or 1))
+    samples = _intersect(leader, tracks, keys)
+    if not len(samples) and (matched := _match_by_period(tracks, clock)):
+        tracks, period = matched
+        keys = ["period" if key == "valid" else key for key in keys]
+        leader = next(track for track in tracks if track.name == leader.name)
+        samples = _intersect(leader, tracks, keys)
+        notes.append(
+            f"Fields are stamped at different times within each {period}, so they were matched "
+            f"by {period}; samples carry the stamps of {leader.name}."
+        )
+    if not len(samples):
+        spans = {_span(track.table, clock): track.name for track in tracks}
+        lines = "".join(f"\n  {name}: {span}" for span, name in list(spans.items())[:6])
+        raise FieldsiftError(f"The variables have no step in common. Choose `variables`.{lines}")
+    samples = samples.sort_values([key for key in KEYS if key in samples], ignore_index=True)
+    addresses = [_look_up(samples, track.table, keys) for track in tracks]
+    cut = [
+        track.name
+        for track, found in zip(tracks, addresses, strict=True)
+        if found["address"].nunique() < len(track.table)
+    ]
+    if cut:
+        notes.append(
+            f"Only the span that all variables share is used ({_span(samples, clock)}); "
+            f"{', '.join(cut[:8])}{' and others' * (len(cut) > 8)} had more."
+        )
+    return samples.drop(columns="period", errors="ignore"), addresses, leader
+
+
+def _telling_keys(tracks: Sequence[Track]) -> list[str]:
+    """A lead tells samples apart only where two share a valid time, or there is no time."""
+    keys = ["valid"] if any("valid" in track.table for track in tracks) else []
+    for key in ("member", "level"):
+        if (
+            len({v for track in tracks if key in track.table for v in track.table[key].unique()})
+            > 1
+        ):
+            keys.append(key)
+    for table in (track.table for track in tracks if track.count("lead") > 1):
+        if "valid" not in table or table.duplicated([key for key in keys if key in table]).any():
+            return [*keys, "lead"]
+    return keys
+
+
+def _intersect(leader: Track, tracks: Sequence[Track], keys: list[str]) -> pd.DataFrame:
+    samples = leader.table.drop(columns=["address", "spare", "provisional"])
+    for track in tracks:
+        own = [key for key in keys if key in track.table]
+        shared = [key for key in own if key in samples]
+        if shared and not _same_rows(samples, track.table, own):
+            samples = samples.merge(track.table[own], on=shared)
+        elif own and not shared:
+            samples = samples.merge(track.table[own], how="cross")
+    return samples
+
+
+def _look_up(samples: pd.DataFrame, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    own = [key for key in keys if key in table]
+    if not own:
+        return table.iloc[np.zeros(len(samples), int)]
+    if _same_rows(samples, table, own):
+        return table
+    return samples[own].merge(table, on=own, how="left")
+
+
+def _same_rows(one: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> bool:
+    return all(key in one and np.array_equal(one[key], other[key]) for key in keys)
+
+
+def _match_by_period(
+    tracks: Sequence[Track], clock: Clock | None
+) -> tuple[list[Track], str] | None:
+    """Monthly or daily means that are stamped at different hours, as ERA5's are."""
+    if clock is None or clock.calendar is None or any(t.count("valid") < 2 for t in tracks):
+        return None
+    shortest = min(np.diff(np.unique(track.table["valid"])).min() for track in tracks)
+    if shortest < DAY:
+        return None
+    monthly = shortest >= 28 * DAY
+    matched = []
+    for track in tracks:
+        ticks = track.table["valid"].to_numpy()
+        periods = clock.seasons(ticks)[0] if monthly else ticks // DAY
+        if len(np.unique(periods)) < track.count("valid"):
+            return None
+        matched.append(replace(track, table=track.table.assign(period=periods)))
+    return matched, "month" if monthly else "day"
+
+
+def _span(table: pd.DataFrame, clock: Clock | None) -> str:
+    parts = []
+    for key in (key for key in KEYS if key in table):
+        label = clock.label if clock and key == "valid" else text_of
+        first, last = label(table[key].min()), label(table[key].max())
+        if key == "valid" or first != last or key == "member":
+            name = "" if key == "valid" else f"{key} "
+            parts.append(name + (first if first == last else f"{first} to {last}"))
+    return ", ".join(parts) or "one step"

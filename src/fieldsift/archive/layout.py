@@ -1,0 +1,239 @@
+"""Putting canonical results back into the user's own axes, lazily."""
+
+from __future__ import annotations
+
+import math
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fieldsift.archive.clock import HOUR, Clock
+from fieldsift.archive.frames import Axis
+from fieldsift.archive.grid import Grid
+from fieldsift.archive.placement import Placement
+from fieldsift.archive.variable import Position, Variable
+
+Compute = Callable[[np.ndarray], np.ndarray]
+BLOCK_BYTES = 32 * 2**20
+NO_SAMPLE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`axes` holds, for each role, the files' axis with all its values in their first order."""
+
+    placement: Placement
+    axes: Mapping[str, Axis]
+    order: tuple[str, ...]
+    clock: Clock | None
+    time_is_start: bool
+    attrs: Mapping[str, Any]
+
+    def arrange(
+        self,
+        table: pd.DataFrame,
+        indices: np.ndarray,
+        compute: Compute,
+        outputs: Mapping[str, Variable],
+        grid: Grid | None,
+        inputs: int,
+        dtypes: Sequence[np.dtype],
+    ) -> xr.Dataset:
+        """`table` labels the places to fill, and `indices` has the sample for each, if any."""
+        import dask.array as da
+
+        rows, columns, coordinates = self.placement.restore(grid)
+        dims, slots = self._slots(table, indices, coordinates)
+        shape = (len(outputs), len(rows), len(columns))
+        dtype = np.result_type(*dtypes)
+        values = max(math.prod(shape), inputs * math.prod(self.placement.grid.shape))
+        chunks = _chunks(slots.shape, max(1, BLOCK_BYTES // (values * dtype.itemsize)))
+        blocks = da.from_array(slots, chunks=chunks, name=False)
+        stacked = blocks.map_blocks(
+            _Block(compute, rows, columns, shape, dtype),
+            new_axis=[slots.ndim + axis for axis in range(3)],
+            chunks=(*blocks.chunks, *shape),
+            meta=np.empty((0,) * (slots.ndim + 3), dtype),
+        )
+        plane = self.placement.plane
+        fields = {
+            name: xr.Variable((*dims, *plane.dims), stacked[..., i, :, :].astype(dtypes[i]))
+            for i, name in enumerate(outputs)
+        }
+        restored, rank = {}, {dim: place for place, dim in enumerate(self.order)}
+        for name, (variable, array) in _restack(fields, outputs, coordinates).items():
+            ordered = sorted(array.dims, key=lambda dim: rank.get(str(dim), -1))
+            restored[name] = array = array.transpose(*ordered)
+            array.attrs = dict(variable.attrs)
+            if plane.mapping:
+                array.encoding["grid_mapping"] = plane.mapping.name
+        return xr.Dataset(restored, coordinates, dict(self.attrs))
+
+    def _slots(
+        self, table: pd.DataFrame, indices: np.ndarray, coordinates: dict[str, xr.Variable]
+    ) -> tuple[list[str], np.ndarray]:
+        """The sample at each point of the user's axes, whose coordinates are added."""
+        axes = {role: axis for role, axis in self.axes.items() if role in table}
+        if {"time", "lead"} <= axes.keys() and not axes["lead"].dim and _moves_with_time(table):
+            table, axes["time"] = table.assign(time=table["valid"]), Axis("time", "time", *_NONE)
+            del axes["lead"]
+        dims, codes, shape, placed = [], [], [], {}
+        for role, axis in axes.items():
+            values, labels = _used(role, axis, table[role])
+            dim = axis.dim or (axis.name if len(values) > 1 else None)
+            if not dim and axis.kind == "global":  # It stays among the global attributes.
+                continue
+            placed[role] = xr.Variable(dim or (), values if dim else values[0])
+            coordinates[axis.name] = self._coordinate(role, axis, placed[role], labels)
+            if dim:
+                dims.append(dim)
+                codes.append(pd.Index(values).get_indexer(table[role]))
+                shape.append(len(values))
+        if self.time_is_start and self.clock and self.clock.calendar and "lead" in placed:
+            valid = placed["time"] + np.round(placed["lead"] * HOUR)
+            name = "datetime" if axes["time"].kind == "start" else "valid_time"
+            coordinates[name] = self._coordinate(
+                "time", Axis(name, None, *_NONE), valid, valid.data
+            )
+        slots = np.full(shape, NO_SAMPLE)
+        slots[tuple(codes)] = indices if codes else indices[0]
+        return dims, slots
+
+    def _coordinate(
+        self, role: str, axis: Axis, placed: xr.Variable, labels: np.ndarray
+    ) -> xr.Variable:
+        attrs, encoding = dict(axis.attrs), {}
+        if role == "time" and self.clock and self.clock.calendar:
+            labels, encoding = self.clock.dates(placed.values), {"calendar": self.clock.calendar}
+            attrs.pop("units", None)
+        elif role == "lead":
+            labels = _durations(placed.values * HOUR)
+            attrs.pop("units", None)
+        return xr.Variable(placed.dims, np.reshape(labels, placed.shape), attrs, encoding)
+
+
+_NONE = (np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    compute: Compute
+    rows: np.ndarray
+    columns: np.ndarray
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __call__(self, slots: np.ndarray) -> np.ndarray:
+        block = np.full((slots.size, *self.shape), np.nan, self.dtype)
+        places = np.flatnonzero(slots != NO_SAMPLE)
+        if len(places):
+            places = places[np.argsort(slots.ravel()[places])]
+            values = np.asarray(self.compute(slots.ravel()[places]))
+            block[places] = values.take(self.rows, axis=2).take(self.columns, axis=3)
+        return block.reshape(*slots.shape, *self.shape)
+
+    def __dask_tokenize__(self) -> str:
+        return (
+            uuid.uuid4().hex
+        )  # Dask would otherwise pickle the model and the archive to hash them.
+
+
+def _moves_with_time(table: pd.DataFrame) -> bool:
+    """Files of one step each, from several forecasts, make one series and not a square."""
+    pairs = table[["time", "lead", "valid"]].drop_duplicates()
+    return pairs["valid"].is_unique and min(pairs["time"].nunique(), pairs["lead"].nunique()) > 1
+
+
+def _used(role: str, axis: Axis, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The values of an axis that occur in `column`, in the files' order, and their labels."""
+    if not len(axis.values):
+        return np.unique(column), np.unique(column)
+    used = np.flatnonzero(np.isin(axis.values, column.unique()))
+    if role in ("time", "lead") and not np.all(np.diff(axis.values) < 0):
+        used = used[np.argsort(axis.values[used])]
+    return axis.values[used], axis.labels[used]
+
+
+def _chunks(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
+    chunks = []
+    for size in reversed(shape):
+        chunks.append(min(size, most))
+        most = max(1, most // size)
+    return tuple(reversed(chunks))
+
+
+def _durations(seconds: Any) -> np.ndarray:
+    return np.round(seconds).astype("int64").astype("timedelta64[s]").astype("timedelta64[ns]")
+
+
+def _restack(
+    fields: dict[str, xr.Variable],
+    outputs: Mapping[str, Variable],
+    coordinates: dict[str, xr.Variable],
+) -> dict[str, tuple[Variable, xr.Variable]]:
+    """Stack `t850` and `t500` back into `t`, adding the coordinates of such axes."""
+    places = _restorable_positions(outputs, set(coordinates))
+    labels: dict[str, dict[Any, Position]] = defaultdict(dict)
+    for place in sorted((p for own in places.values() for p in own), key=lambda p: p.rank):
+        labels[place.axis].setdefault(place.label, place)
+    for axis, known in labels.items():
+        first, values = next(iter(known.values())), np.array(list(known))
+        attrs = {k: v for k, v in first.attrs.items() if k != "units" or first.role != "lead"}
+        coordinate = xr.Variable(
+            axis, _durations(values) if first.role == "lead" else values, attrs
+        )
+        scalar = len(known) == 1 and first.is_scalar
+        coordinates[axis] = coordinate[0] if scalar else coordinate
+    families: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
+    for name, own in places.items():
+        family = (outputs[name].origin or name) if own else name
+        families[family][tuple(place.label for place in own)] = name
+
+    def stack(members: dict[tuple[Any, ...], str], at: tuple[Any, ...]) -> xr.Variable:
+        some = next(iter(members.values()))
+        if len(at) == len(places[some]):
+            return fields[members[at]] if at in members else xr.full_like(fields[some], np.nan)
+        axis = places[some][len(at)].axis
+        parts = [stack(members, (*at, label)) for label in labels[axis]]
+        return xr.Variable.concat(parts, axis) if coordinates[axis].ndim else parts[0]
+
+    return {
+        family: (outputs[next(iter(members.values()))], stack(members, ()))
+        for family, members in families.items()
+    }
+
+
+def _restorable_positions(
+    outputs: Mapping[str, Variable], taken: set[str]
+) -> dict[str, list[Position]]:
+    """Keep a field's positions only if the result would be read back under the same names."""
+    places = {
+        name: [p for p in variable.positions if p.value is not None and p.axis not in taken]
+        for name, variable in outputs.items()
+    }
+    for name, variable in outputs.items():
+        renamed = name != variable.name
+        if variable.origin and (renamed or variable.origin in outputs):
+            places[name] = []
+    stated = defaultdict(list)
+    for own in places.values():
+        for place in own:
+            stated[place.axis].append(place)
+    for name, own in places.items():
+        if outputs[name].origin is None:
+            # Its only level goes unsaid unless the axis holds no other; a scalar labels them all.
+            places[name] = [
+                place
+                for place in own
+                if all(
+                    replace(other, rank=0) == replace(place, rank=0) for other in stated[place.axis]
+                )
+                and (not place.is_scalar or len(stated[place.axis]) == len(outputs))
+            ]
+    return places

@@ -1,0 +1,75 @@
+"""Which part of an archive to read, and what to make of its extra axes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from fieldsift.parameters import Parameters
+
+
+def _words(value: Any) -> Any:
+    """YAML and --params hand over numbers and dates already parsed, and lists as one string."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return value.split()
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _period(value: Any) -> Any:
+    if isinstance(value, str) and "/" in value:
+        return [end.strip() for end in value.split("/")]
+    ends = _words(value)
+    return ends * 2 if ends is not None and len(ends) == 1 else ends
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_words)]
+Period = Annotated[tuple[str, str], BeforeValidator(_period)]
+Latitudes = Annotated[tuple[float, float], BeforeValidator(_words)]
+Longitudes = Latitudes
+Use = Literal["auto", "samples", "variables"]
+
+
+class ReadOptions(Parameters):
+    period: Period | None = Field(
+        default=None,
+        description="First and last valid date, both included: `2001/2005-06`. An end may be "
+        "left open (`2001/`); one date means all of it.",
+    )
+    stride: int = Field(
+        default=1, ge=1, description="Keep every n-th time step (or forecast start)."
+    )
+    latitude: Latitudes | None = Field(default=None, description="South and north edge: `35 70`.")
+    longitude: Longitudes | None = Field(
+        default=None,
+        description="West and east edge, going eastward: `-10 30` crosses Greenwich, "
+        "`170 -170` the date line.",
+    )
+    levels: Numbers | None = Field(
+        default=None, description="Levels to keep; pressures are in hPa."
+    )
+    members: Words | None = Field(default=None, description="Ensemble members to keep.")
+    leads: Numbers | None = Field(default=None, description="Forecast leads to keep, in hours.")
+    levels_as: Use = Field(
+        default="auto",
+        description="`variables` gives `t850`, `t500`. `auto` does so too, unless all fields "
+        "share the levels and that would make more than 64 variables.",
+    )
+    members_as: Use = Field(
+        default="auto", description="`variables` gives `t_m1`; `auto` is `samples`."
+    )
+    leads_as: Use = Field(
+        default="auto", description="`variables` gives `t_24h`; `auto` is `samples`."
+    )
+    keep_levels_with_gaps: bool = Field(
+        default=False, description="When levels are samples, keep those that the terrain cuts into."
+    )
+    start: Words | None = Field(
+        default=None,
+        description="Start date of a forecast whose files hold only leads, as GraphCast's do: "
+        "one date, or one for each `batch` entry or file.",
+    )
+    anonymous: bool = Field(
+        default=False, description="Open gs:// and s3:// stores without credentials."
+    )

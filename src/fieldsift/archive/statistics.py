@@ -1,0 +1,147 @@
+"""Scaling and the climatology baseline, as learnt from the training split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from fieldsift.archive.samples import Samples
+from fieldsift.errors import FieldsiftError
+
+Scaling = Literal["global", "per-cell"]
+_PLAIN = -1  # the group of a sample that only the plain mean serves
+# A cell that never varied in training must not turn a later shower into a huge number.
+_LEAST_CELL_DEVIATION = 0.01
+_SINE_DEVIATION = np.float32(0.5**0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """A view of one dataset of numeric arrays, whose `variables` attribute names their rows."""
+
+    dataset: xr.Dataset
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.dataset.attrs["variables"].split("\n"))
+
+    @property
+    def climatology_kind(self) -> str:
+        return self.dataset.attrs["climatology_kind"]
+
+    @property
+    def covers_year(self) -> bool:
+        return bool(self.dataset.attrs["covers_year"])
+
+    @property
+    def coverage(self) -> float:
+        """The share of the training samples that was read."""
+        return self.dataset.attrs["samples_read"] / self.dataset.attrs["training_samples"]
+
+    def select(self, names: Sequence[str]) -> Statistics:
+        chosen = self.dataset.isel(variable=self._rows(names))
+        return Statistics(chosen.assign_attrs(variables="\n".join(names)))
+
+    def without_climatology(self) -> Statistics:
+        """Much smaller, and enough to encode and decode. Its climatology is the plain mean."""
+        return Statistics(self.dataset.isel(group=[]).assign_attrs(climatology_kind="plain mean"))
+
+    def owners(self, names: Sequence[str]) -> tuple[int, ...]:
+        """For each encoded channel, the position in `names` of its variable."""
+        angles = self._arrays["is_angle"][self._rows(names)]
+        return tuple(np.repeat(np.arange(len(names)), angles + 1).tolist())
+
+    def deviation(self, name: str) -> float:
+        """For an angle, the angular deviation in degrees."""
+        return float(self._arrays["deviation"][self._rows([name])[0]])
+
+    def range(self, name: str) -> tuple[float, float]:
+        (row,) = self._rows([name])
+        return float(self._arrays["minimum"][row]), float(self._arrays["maximum"][row])
+
+    def valid(self, names: Sequence[str]) -> np.ndarray:
+        return self._arrays["valid"][self._rows(names)].astype(bool)
+
+    def encode(
+        self, values: np.ndarray, names: Sequence[str], scaling: Scaling = "global"
+    ) -> np.ndarray:
+        """Standardize (n, c, y, x); an angle becomes its sine and cosine. NaN stays NaN."""
+        encoded = np.empty((len(values), len(self.owners(names)), *values.shape[2:]), np.float32)
+        channels = iter(np.moveaxis(encoded, 1, 0))
+        for row, field in zip(self._rows(names), np.moveaxis(values, 1, 0), strict=True):
+            if self._arrays["is_angle"][row]:
+                for wave in (np.sin, np.cos):
+                    np.divide(wave(np.radians(field)), _SINE_DEVIATION, out=next(channels))
+            else:
+                mean, deviation = self._scale(row, scaling)
+                channel = np.subtract(field, mean, out=next(channels))
+                channel /= deviation
+        return encoded
+
+    def decode(
+        self, encoded: np.ndarray, names: Sequence[str], scaling: Scaling = "global"
+    ) -> np.ndarray:
+        """The inverse of `encode`; angles come back within [0, 360]."""
+        values = np.empty((len(encoded), len(names), *encoded.shape[2:]), np.float32)
+        channels = iter(np.moveaxis(encoded, 1, 0))
+        for row, field in zip(self._rows(names), np.moveaxis(values, 1, 0), strict=True):
+            if self._arrays["is_angle"][row]:
+                field[:] = np.degrees(np.arctan2(next(channels), next(channels))) % 360
+            else:
+                mean, deviation = self._scale(row, scaling)
+                np.multiply(next(channels), deviation, out=field)
+                field += mean
+        return values
+
+    def climatology(self, samples: Samples, indices: ArrayLike, names: Sequence[str]) -> np.ndarray:
+        """(n, c, y, x). A month or hour that training did not have gets the plain mean."""
+        groups, rows = self._groups(samples, indices), self._rows(names)
+        plain = self._arrays["cell_mean"]
+        maps = np.empty((len(groups), len(rows), *plain.shape[1:]), np.float32)
+        for group in np.unique(groups):
+            means = plain if group == _PLAIN else self._arrays["climatology"][group]
+            maps[groups == group] = means[rows]
+        return maps
+
+    def climatology_counts(self, samples: Samples, indices: ArrayLike) -> np.ndarray:
+        """How many training samples each map of `climatology` is the mean of."""
+        counts = np.append(self._arrays["group_count"], self.dataset.attrs["samples_read"])
+        return counts[self._groups(samples, indices)]
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {str(name): variable.values for name, variable in self.dataset.variables.items()}
+
+    def _rows(self, names: Sequence[str]) -> list[int]:
+        if unknown := [name for name in names if name not in self.names]:
+            raise FieldsiftError(f"There are no statistics of {unknown[0]}.")
+        return [self.names.index(name) for name in names]
+
+    def _scale(self, row: int, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+        arrays = self._arrays
+        deviation = np.float32(arrays["deviation"][row] or 1)
+        if scaling == "global":
+            return np.float32(arrays["mean"][row]), deviation  # type: ignore[return-value]
+        if scaling != "per-cell":
+            raise FieldsiftError(f"Scaling is `global` or `per-cell`, not {scaling!r}.")
+        least = _LEAST_CELL_DEVIATION * deviation
+        return arrays["cell_mean"][row], np.maximum(arrays["cell_deviation"][row], least)
+
+    def _groups(self, samples: Samples, indices: ArrayLike) -> np.ndarray:
+        indices = np.asarray(indices, int)
+        groups = np.full(len(indices), _PLAIN)
+        own = [samples.month, samples.hour, samples.level]
+        known = [self._arrays[f"group_{key}"] for key in ("month", "hour", "level")]
+        for group, wanted in enumerate(zip(*known, strict=True)):
+            fits = np.ones(len(indices), bool)
+            for values, value in zip(own, wanted, strict=True):
+                if not np.isnan(value):
+                    fits &= False if values is None else values[indices] == value
+            groups[fits] = group
+        return groups

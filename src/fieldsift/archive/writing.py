@@ -1,0 +1,112 @@
+"""Writing a lazy dataset to NetCDF, a slab at a time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+from fieldsift.atomic import atomic_path
+from fieldsift.errors import FieldsiftError
+from fieldsift.progress import track
+
+_SLAB_BYTES = 128 * 2**20
+_CHUNK_VALUES = 2**18
+_KEPT_ENCODING = ("calendar", "grid_mapping")
+
+
+def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
+    """Compressed, whole or not at all, and never packed by the scale of some input file."""
+    dataset = dataset.copy()
+    dataset.attrs = {**dataset.attrs, "Conventions": "CF-1.11"}
+    for name, variable in dataset.variables.items():
+        variable.encoding = {
+            k: variable.encoding[k] for k in _KEPT_ENCODING if k in variable.encoding
+        }
+        if name in dataset.coords:
+            variable.encoding["_FillValue"] = None
+        elif variable.dtype.kind in "fiu" and variable.ndim and variable.size:
+            chunks = _chunk_shape(variable.shape)
+            variable.encoding |= {
+                "zlib": True,
+                "complevel": 1,
+                "shuffle": True,
+                "chunksizes": chunks,
+            }
+    streamed = [
+        str(name) for name, v in dataset.data_vars.items() if v.chunks and v.dtype.kind in "fiu"
+    ]
+    for name, variable in dataset.variables.items():
+        if name not in streamed:
+            variable.load()
+    try:
+        with atomic_path(Path(path)) as partial:
+            if streamed:
+                # xarray lays out the file, and leaves the lazy variables unwritten.
+                with _closing_store(partial) as store:
+                    dataset.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
+                _fill(partial, dataset[streamed].unify_chunks())
+            else:
+                dataset.to_netcdf(partial, engine="netcdf4")
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "NetCDF" not in str(error):
+            raise
+        cause = getattr(error, "strerror", None) or f"{error}; is the disk full?"
+        raise FieldsiftError(f"Cannot write {path}: {cause}") from error
+
+
+def _closing_store(path: Path) -> xr.backends.NetCDF4DataStore:
+    return xr.backends.NetCDF4DataStore.open(path, mode="w")
+
+
+def _fill(path: Path, dataset: xr.Dataset) -> None:
+    """Compute wherever dask is set to, but write only from here: HDF5 allows one writer."""
+    import dask
+
+    scheduler = dask.config.get("scheduler", "synchronous")
+    handle = netCDF4.Dataset(path, "a")
+    try:
+        for slab in track(_slabs(dataset), "Writing"):
+            parts = {}
+            for name, variable in dataset.data_vars.items():
+                key = tuple(slab.get(dim, slice(None)) for dim in variable.dims)
+                if not any(part.start for dim, part in slab.items() if dim not in variable.dims):
+                    parts[str(name)] = key, variable.data[key]
+            arrays = dask.compute(*(array for _, array in parts.values()), scheduler=scheduler)
+            with NETCDF4_PYTHON_LOCK:
+                for (name, (key, _)), values in zip(parts.items(), arrays, strict=True):
+                    handle[name].set_auto_maskandscale(False)
+                    handle[name][key] = values
+            del arrays, values
+    finally:
+        with NETCDF4_PYTHON_LOCK:
+            handle.close()
+
+
+def _slabs(dataset: xr.Dataset) -> list[dict[object, slice]]:
+    """Whole dask blocks, gathered up to a size, along the axes that the largest field shares."""
+    largest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
+    shared = [d for d in largest.dims if all(d in v.dims for v in dataset.data_vars.values())]
+    chunked = [dim for dim in largest.dims if len(dataset.chunksizes[dim]) > 1]
+    size, cuts = float(dataset.nbytes), {}
+    for dim in sorted(chunked, key=lambda dim: dim not in shared):
+        blocks = dataset.chunksizes[dim]
+        together = max(1, int(len(blocks) * _SLAB_BYTES // max(size, 1)))
+        edges = np.cumsum([0, *blocks])[[*range(0, len(blocks), together), len(blocks)]]
+        cuts[dim] = [slice(int(a), int(b)) for a, b in itertools.pairwise(edges)]
+        size /= len(cuts[dim])
+    return [dict(zip(cuts, slab, strict=True)) for slab in itertools.product(*cuts.values())]
+
+
+def _chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """About a megabyte of the last axes, and never less than the last two."""
+    chunks = list(shape)
+    for axis in range(len(shape) - 2):
+        chunks[axis] = min(shape[axis], max(1, _CHUNK_VALUES // math.prod(shape[axis + 1 :])))
+    return tuple(chunks)
