@@ -35,7 +35,8 @@ class ArchiveDataset(AbstractDataset):
         """Changes when a file is added, removed or altered, or the way of reading changes."""
         from fieldsift.archive.sources import expand_source
 
-        found: list[Any] = expand_source(self._sources) if self._sources else []
+        anonymous = self._options.get("anonymous", False)
+        found: list[Any] = expand_source(self._sources, anonymous) if self._sources else []
         files = [(file.location, file.member, file.stamp) for file in found]
         return files, self._options, self._variables
 

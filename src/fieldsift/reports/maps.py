@@ -1,19 +1,18 @@
 """Maps: north up, with labelled axes and with contours to find one's way by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fieldsift.reports.outline import Outline
+from fieldsift.archive import Archive, Grid, Variable
+from fieldsift.reports import page
+from fieldsift.reports.outline import Outline, find_outline
 from fieldsift.reports.style import WIDTH, subplots
-
-if TYPE_CHECKING:
-    from fieldsift.archive import Grid
 
 Kind = Literal["sequential", "diverging", "magnitude", "angle"]
 Window = tuple[slice, slice]
@@ -26,6 +25,7 @@ _COLOUR_MAPS = {
 }
 _MISSING = "#C8C8C8"
 _CLIPPED_PERCENT = 0.5
+_GALLERY_COLUMNS, _GALLERY_MAPS = 3, 12
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,33 @@ class Panel:
     limits: tuple[float, float] | None = None
     window: Window | None = None
     mark: tuple[int, int] | None = None
-    grid: "Grid | None" = None
+    grid: Grid | None = None
+
+    @classmethod
+    def of(cls, variable: Variable, values: np.ndarray, title: str | None = None) -> "Panel":
+        """A field in its own units, in the colours that suit it."""
+        kind: Kind = "angle" if variable.is_angle else "sequential"
+        return cls(values, title or variable.name, variable.units or "", kind)
+
+
+def gallery(archive: Archive, panels: Sequence[Panel], caption: str) -> page.Figure:
+    """The first few of some unrelated maps, each on a scale of its own."""
+    shown = [
+        replace(panel, limits=colour_limits([panel.values], panel.kind))
+        for panel in panels[:_GALLERY_MAPS]
+    ]
+    columns = 2 if len(shown) == 4 else _GALLERY_COLUMNS
+    rows = [shown[i : i + columns] for i in range(0, len(shown), columns)]
+    outline = find_outline(archive)
+    if len(shown) < len(panels):
+        caption += f" The first {len(shown)} of {len(panels)} are shown."
+    if outline:
+        caption += f" {outline.caption}"
+    return page.Figure(map_figure(archive.grid, rows, outline), caption)
 
 
 def map_figure(
-    grid: "Grid", rows: Sequence[Sequence[Panel]], outline: Outline | None = None
+    grid: Grid, rows: Sequence[Sequence[Panel]], outline: Outline | None = None
 ) -> Figure:
     """Rows of maps with their colour bars, as wide as a page."""
     columns = max(map(len, rows))
@@ -78,7 +100,7 @@ def map_figure(
 
 def draw_map(
     axes: Any,
-    grid: "Grid",
+    grid: Grid,
     panel: Panel,
     limits: tuple[float, float] | None = None,
     outline: Outline | None = None,
@@ -122,7 +144,7 @@ def colour_limits(fields: Sequence[np.ndarray], kind: Kind) -> tuple[float, floa
     return float(low), float(high if high > low else low + 1)
 
 
-def plane(grid: "Grid") -> tuple[np.ndarray, np.ndarray, bool]:
+def plane(grid: Grid) -> tuple[np.ndarray, np.ndarray, bool]:
     """Where each cell is drawn, and whether that is at its longitude and latitude."""
     if grid.latitude is not None and grid.longitude is not None:
         longitude = np.unwrap(np.asarray(grid.longitude, float), period=360, axis=1)
@@ -144,7 +166,7 @@ def _aspect(y: np.ndarray, geographic: bool) -> float:
     return 1 / max(float(np.cos(np.radians(y.mean()))), 0.3) if geographic else 1.0
 
 
-def _height(grid: "Grid", panel: Panel, width: float) -> float:
+def _height(grid: Grid, panel: Panel, width: float) -> float:
     x, y, geographic = plane(panel.grid or grid)
     if panel.window:
         x, y = x[panel.window], y[panel.window]

@@ -1,12 +1,10 @@
 """Contours that tell a reader where on Earth a map is, taken from the archive itself."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from fieldsift.archive import Archive, Grid
+from fieldsift.archive import Archive, Grid
 
 _LAND = {"lsm", "sftlf", "landmask", "land_sea_mask", "land_binary_mask", "land_area_fraction"}
 _HEIGHT = {"orog", "orography", "hgt", "h", "surface_altitude"}
@@ -19,13 +17,13 @@ _HEIGHTS_IN_METRES = (250.0, 2000.0)
 class Outline:
     """A static field and the levels at which to draw it. `caption` says what the lines are."""
 
-    grid: "Grid"
+    grid: Grid
     values: np.ndarray
     levels: tuple[float, ...]
     caption: str
 
 
-def find_outline(archive: "Archive") -> Outline | None:
+def find_outline(archive: Archive) -> Outline | None:
     """The coast if the archive has a land-sea mask, else contours of its orography."""
     if land := _static(archive, _LAND):
         half = float(np.nanmax(land[0])) / 2
@@ -39,7 +37,7 @@ def find_outline(archive: "Archive") -> Outline | None:
     return None
 
 
-def _static(archive: "Archive", known: set[str]) -> list[np.ndarray]:
+def _static(archive: Archive, known: set[str]) -> list[np.ndarray]:
     return [
         archive.static[i]
         for i, name in enumerate(archive.static_names)

@@ -13,6 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
+from fieldsift.archive import ReadOptions
 from fieldsift.errors import FieldsiftError
 from fieldsift.parameters import Names, RunOptions
 from fieldsift.running.bundled import SAMPLE
@@ -32,6 +33,7 @@ class ProjectParameters(RunOptions):
     variables: Names | None = Field(
         default=None, description="Which varying fields to use. Unset: all of them."
     )
+    read: ReadOptions = ReadOptions()
     scheduler: str | None = Field(
         default=None, description="The address of a dask scheduler. Unset: work in this process."
     )

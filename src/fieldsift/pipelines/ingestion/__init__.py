@@ -1,0 +1,1 @@
+"""Open the archive, describe it, and stop on what would spoil a result."""

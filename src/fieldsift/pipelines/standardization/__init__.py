@@ -1,0 +1,1 @@
+"""Split the samples, and learn scaling and climatology from the training part."""
