@@ -44,7 +44,7 @@ def map_jobs(
     if client is not None:
         # A task, unlike scattered data, is restored by the scheduler when its worker dies.
         held = client.submit(_unwrap, partial(_identity, shared), pure=False)
-        submit = partial(client.submit, work, held, pure=False)
+        submit: Callable[[Job], Any] = partial(client.submit, work, held, pure=False)
         yield from _in_order(submit, jobs, max(1, sum(client.nthreads().values())))
     elif threads > 1:
         with ThreadPoolExecutor(threads) as pool:

@@ -64,7 +64,7 @@ class SkippingRunner(SequentialRunner):
             if wiring.is_off(node, self._is_set):
                 continue
             # A result that is only held in memory is made when a node that runs asks for it.
-            if self._saved_outputs(node) or not set(node.outputs) - pipeline.outputs():
+            if self._saved_outputs(node) or set(node.outputs) <= self._everything.outputs():
                 self._update(node)
         if not self._ran:
             logger.info("Everything is up to date. Add --force to run it again.")
