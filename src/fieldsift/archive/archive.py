@@ -84,6 +84,15 @@ class Archive:
         return hashlib.sha256(repr(parts).encode() + self.rows.tobytes()).hexdigest()[:24]
 
     @property
+    def options(self) -> ReadOptions:
+        return self.contents.options
+
+    @property
+    def flipped(self) -> tuple[bool, bool]:
+        """Whether the user's y, and x, run against the canonical ones."""
+        return self.contents.layout.placement.flipped
+
+    @property
     def sample_bytes(self) -> int:
         return 4 * len(self.names) * math.prod(self.grid.shape)
 

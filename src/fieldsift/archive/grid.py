@@ -107,9 +107,32 @@ class Grid:
         positions = None
         if self.positions is not None:
             blocks = self._points[: rows * factor, : columns * factor]
-            a, b, c = blocks.reshape(rows, factor, columns, factor, 3).mean(axis=(1, 3)).T
-            positions = np.degrees([np.arctan2(c, np.hypot(a, b)).T, np.arctan2(b, a).T])
+            positions = _to_degrees(blocks.reshape(rows, factor, columns, factor, 3).mean((1, 3)))
         return Grid(y, x, self.geographic, self.periodic and not len(self.x) % factor, positions)
+
+    def window(self, rows: np.ndarray, columns: np.ndarray) -> Grid:
+        """These rows and columns; on a full circle the columns may run on past the last one."""
+        y, x = self.y[rows], self.x[columns]
+        if self.geographic:
+            closed = self.periodic and len(x) == len(self.x)
+            return Grid(y, (x[0] if closed else wrap(x[0])) + (x - x[0]) % 360, True, closed)
+        positions = None if self.positions is None else self.positions[:, rows][:, :, columns]
+        return Grid(y, x, False, False, positions)
+
+    def with_axes(self, y: np.ndarray, x: np.ndarray) -> Grid:
+        """A grid of the same kind at other ascending coordinates."""
+        y, x = np.asarray(y, float), np.asarray(x, float)
+        if self.geographic:
+            return Grid(y, x, True, closes_circle(x))
+        if self.positions is None:
+            return Grid(y, x, False)
+        from scipy.interpolate import interpn
+
+        places = np.stack(np.meshgrid(y, x, indexing="ij"), axis=-1)
+        points = interpn(
+            (self.y, self.x), self._points, places, bounds_error=False, fill_value=None
+        )
+        return Grid(y, x, False, False, _to_degrees(points))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -153,6 +176,16 @@ def wrap(degrees: Any) -> Any:
 
 def spacing(coordinates: np.ndarray) -> float:
     return float(np.median(abs(np.diff(coordinates)))) if len(coordinates) > 1 else 1.0
+
+
+def closes_circle(longitudes: np.ndarray) -> bool:
+    gaps = np.diff(longitudes, append=longitudes[0] + 360)
+    return bool(len(gaps) > 2 and np.ptp(gaps) < 0.1 * gaps.min())
+
+
+def _to_degrees(points: np.ndarray) -> np.ndarray:
+    a, b, c = np.moveaxis(points, -1, 0)
+    return np.degrees([np.arctan2(c, np.hypot(a, b)), np.arctan2(b, a)])
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:

@@ -77,8 +77,13 @@ class Piece:
 class Maps:
     """`shape` is that of the pieces that will be read; others may be on another grid."""
 
-    def __init__(self, pieces: Sequence[Piece], shape: tuple[int, int] = (0, 0)) -> None:
-        self.pieces, self.shape = pieces, shape
+    def __init__(
+        self,
+        pieces: Sequence[Piece],
+        shape: tuple[int, int] = (0, 0),
+        missing: Sequence[float] = (),
+    ) -> None:
+        self.pieces, self.shape, self.missing = pieces, shape, missing
         self.starts = np.cumsum([0, *(math.prod(piece.stack) for piece in pieces)])
 
     def piece_at(self, address: int) -> Piece:
@@ -103,6 +108,8 @@ class Maps:
                 for piece, start, where in wanted:
                     for chosen, values in _read_piece(piece, flat[where] - start, file):
                         maps[where[chosen]] = values
+        for value in self.missing:
+            maps[maps.astype(np.float32, copy=False) == np.float32(value)] = np.nan
         return maps.reshape(*addresses.shape, *shape)
 
     def read_filled(

@@ -70,6 +70,14 @@ class ReadOptions(Parameters):
         description="Start date of a forecast whose files hold only leads, as GraphCast's do: "
         "one date, or one for each `batch` entry or file.",
     )
+    missing: Numbers = Field(
+        default=(), description="Fill values that the files do not declare, such as `-9999 1e20`."
+    )
     anonymous: bool = Field(
         default=False, description="Open gs:// and s3:// stores without credentials."
     )
+
+    def for_new_files(self) -> "ReadOptions":
+        """What still holds when a model that was trained with these options is applied."""
+        particular = {"period", "stride", "start", "members", "leads"}
+        return ReadOptions(**self.model_dump(exclude=particular))

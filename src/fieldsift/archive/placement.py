@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fieldsift.archive.grid import TOLERANCE, Grid, spacing, wrap
+from fieldsift.archive.grid import TOLERANCE, Grid, closes_circle, spacing, wrap
 from fieldsift.archive.options import ReadOptions
 from fieldsift.errors import FieldsiftError
 
@@ -53,6 +53,12 @@ class Placement:
     def window(self) -> tuple[bytes, bytes]:
         return self.rows.tobytes(), self.columns.tobytes()
 
+    @property
+    def flipped(self) -> tuple[bool, bool]:
+        """Whether the file's rows, and its columns, run against the canonical ones."""
+        y, x = (np.sign(np.diff(order)).sum() < 0 for order in (self.rows, self.columns))
+        return bool(y), bool(x)
+
     def restore(self, grid: Grid | None) -> tuple[np.ndarray, np.ndarray, dict[str, xr.Variable]]:
         """Canonical rows and columns in the file's order, and the coordinates that label them."""
         if grid is None or self.grid.difference(grid) is None:
@@ -87,15 +93,15 @@ class Placement:
         rows, columns = np.arange(len(grid.y)), np.arange(len(x))
         if grid.geographic:
             x = x + 360 * np.round((own[self.columns[0]] - x[0]) / 360)
-            if grid.periodic or np.ptp(own[self.columns]) > np.ptp(self.grid.x) + 1:
+            if self.grid.periodic or np.ptp(own[self.columns]) > np.ptp(self.grid.x) + 1:
                 west = -180 if own.min() < -spacing(own) else 0
                 x = (x - west) % 360 + west
             if grid.periodic or np.all(np.diff(own) > 0):
                 columns = np.argsort(x)
-        if np.median(np.diff(self.rows, append=self.rows[-1])) < 0:
-            rows = rows[::-1]
-        if np.median(np.diff(self.columns, append=self.columns[-1])) < 0:
-            columns = columns[::-1]
+        rows, columns = (
+            rows[:: -1 if self.flipped[0] else 1],
+            columns[:: -1 if self.flipped[1] else 1],
+        )
         return rows, columns, grid.y[rows], x[columns]
 
 
@@ -142,9 +148,9 @@ def _eastward(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     east = (labels + slack) % 360 - slack
     order = np.argsort(east, kind="stable")
     order = order[np.diff(east[order], prepend=-np.inf) > slack]
-    gaps = np.diff(east[order], append=east[order[0]] + 360)
-    if len(order) > 2 and np.ptp(gaps) < 0.1 * gaps.min():
+    if closes_circle(east[order]):
         return order, east[order], True
+    gaps = np.diff(east[order], append=east[order[0]] + 360)
     order = np.roll(order, -(int(gaps.argmax()) + 1))
     west = labels[order[0]]
     return order, wrap(west + slack) - slack + (labels[order] - west) % 360, False

@@ -82,6 +82,7 @@ def _accumulation(track: Track, maps: Maps) -> str | None:
     fixed += ["time"] if track.count("lead") > 1 and "time" in table else []
     run = table[(table[fixed] == table[fixed].iloc[0]).all(axis=1)][:6]
     growth = np.nan_to_num(np.diff(read_rows(run, maps), axis=0))
-    if len(run) > 2 and growth.max() > 0 and growth.min() >= -0.01 * growth.max():
+    # Packing noise lets a running total dip a little.
+    if len(run) > 2 and growth.sum() > 0.9 * np.abs(growth).sum():
         return "since the start of the forecast"
     return "over a period that ends at each step" if stated else None

@@ -18,7 +18,7 @@ Scaling = Literal["global", "per-cell"]
 _PLAIN = -1  # the group of a sample that only the plain mean serves
 # A cell that never varied in training must not turn a later shower into a huge number.
 _LEAST_CELL_DEVIATION = 0.01
-_SINE_DEVIATION = np.float32(0.5**0.5)
+_SINE_DEVIATION = 0.5**0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,36 +68,48 @@ class Statistics:
     def valid(self, names: Sequence[str]) -> np.ndarray:
         return self._arrays["valid"][self._rows(names)].astype(bool)
 
+    def moments(
+        self, names: Sequence[str], scaling: Scaling = "global"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and deviation of each channel, as (channels, 1, 1) or (channels, y, x)."""
+        arrays, rows = self._arrays, np.array(self._rows(names), int)[list(self.owners(names))]
+        mean = arrays["mean"][rows, None, None]
+        deviation = np.where(arrays["deviation"] > 0, arrays["deviation"], 1)[rows, None, None]
+        if scaling == "per-cell":
+            least = _LEAST_CELL_DEVIATION * deviation
+            mean, deviation = arrays["cell_mean"][rows], arrays["cell_deviation"][rows].clip(least)
+        elif scaling != "global":
+            raise FieldsiftError(f"Scaling is `global` or `per-cell`, not {scaling!r}.")
+        angles = arrays["is_angle"][rows, None, None]
+        return (
+            np.where(angles, 0, mean).astype(np.float32),
+            np.where(angles, _SINE_DEVIATION, deviation).astype(np.float32),
+        )
+
     def encode(
         self, values: np.ndarray, names: Sequence[str], scaling: Scaling = "global"
     ) -> np.ndarray:
         """Standardize (n, c, y, x); an angle becomes its sine and cosine. NaN stays NaN."""
-        encoded = np.empty((len(values), len(self.owners(names)), *values.shape[2:]), np.float32)
-        channels = iter(np.moveaxis(encoded, 1, 0))
-        for row, field in zip(self._rows(names), np.moveaxis(values, 1, 0), strict=True):
-            if self._arrays["is_angle"][row]:
-                for wave in (np.sin, np.cos):
-                    np.divide(wave(np.radians(field)), _SINE_DEVIATION, out=next(channels))
-            else:
-                mean, deviation = self._scale(row, scaling)
-                channel = np.subtract(field, mean, out=next(channels))
-                channel /= deviation
+        encoded = np.asarray(values, np.float32).take(self.owners(names), axis=1)
+        for sine in self._sines(names):
+            radians = np.radians(encoded[:, sine])
+            encoded[:, sine], encoded[:, sine + 1] = np.sin(radians), np.cos(radians)
+        mean, deviation = self.moments(names, scaling)
+        encoded -= mean
+        encoded /= deviation
         return encoded
 
     def decode(
         self, encoded: np.ndarray, names: Sequence[str], scaling: Scaling = "global"
     ) -> np.ndarray:
         """The inverse of `encode`; angles come back within [0, 360]."""
-        values = np.empty((len(encoded), len(names), *encoded.shape[2:]), np.float32)
-        channels = iter(np.moveaxis(encoded, 1, 0))
-        for row, field in zip(self._rows(names), np.moveaxis(values, 1, 0), strict=True):
-            if self._arrays["is_angle"][row]:
-                field[:] = np.degrees(np.arctan2(next(channels), next(channels))) % 360
-            else:
-                mean, deviation = self._scale(row, scaling)
-                np.multiply(next(channels), deviation, out=field)
-                field += mean
-        return values
+        mean, deviation = self.moments(names, scaling)
+        values = np.multiply(encoded, deviation, dtype=np.float32)
+        values += mean
+        sines = self._sines(names)
+        for sine in sines:
+            values[:, sine] = np.degrees(np.arctan2(values[:, sine], values[:, sine + 1])) % 360
+        return np.delete(values, sines + 1, axis=1) if len(sines) else values
 
     def climatology(self, samples: Samples, indices: ArrayLike, names: Sequence[str]) -> np.ndarray:
         """(n, c, y, x). A month or hour that training did not have gets the plain mean."""
@@ -123,15 +135,9 @@ class Statistics:
             raise FieldsiftError(f"There are no statistics of {unknown[0]}.")
         return [self.names.index(name) for name in names]
 
-    def _scale(self, row: int, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
-        arrays = self._arrays
-        deviation = np.float32(arrays["deviation"][row] or 1)
-        if scaling == "global":
-            return np.float32(arrays["mean"][row]), deviation  # type: ignore[return-value]
-        if scaling != "per-cell":
-            raise FieldsiftError(f"Scaling is `global` or `per-cell`, not {scaling!r}.")
-        least = _LEAST_CELL_DEVIATION * deviation
-        return arrays["cell_mean"][row], np.maximum(arrays["cell_deviation"][row], least)
+    def _sines(self, names: Sequence[str]) -> np.ndarray:
+        """The channels that hold a sine; each is followed by its cosine."""
+        return np.flatnonzero(np.diff(self.owners(names)) == 0)
 
     def _groups(self, samples: Samples, indices: ArrayLike) -> np.ndarray:
         indices = np.asarray(indices, int)

@@ -75,7 +75,9 @@ def build_tracks(
     ]
     skipped: dict[str, str] = {}
     for role in EXTRA_AXES:
-        if (asked := getattr(options, f"{role}s")) is not None:
+        # A file that was already cut to one level may no longer say which.
+        already_cut = varying and all(whole.count(role) <= 1 for whole in wholes)
+        if (asked := getattr(options, f"{role}s")) is not None and not already_cut:
             wholes = _slice(wholes, role, asked)
             skipped |= {
                 t.name: f"it has none of the asked {role}s" for t in wholes if t.table.empty
