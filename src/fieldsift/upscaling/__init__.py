@@ -1,0 +1,1 @@
+"""Turning coarse fields into fine ones."""
