@@ -21,6 +21,7 @@ Estimator = Callable[[Batch], Tensor]
 """Gives the anomalies of the dropped variables' channels."""
 
 _PERIODS = 8
+_LEVER = 1024  # Long enough that a large mean does not round the scaling's slope away.
 _SEED_NOISE = 0.02  # Two seeds of one network differ by about this share of the loss.
 
 
@@ -50,12 +51,12 @@ def ranked(scores: Iterable[Score]) -> list[Score]:
 def scoring_source(encoding: Encoding, archive: Archive, area_weighted: bool) -> Source:
     """The training layers, and what it takes to undo the scaling on any crop of them."""
     source = encoding.source(archive, area_weighted)
-    shape = (1, len(encoding.channels_of(encoding.names)), *encoding.grid.shape)
-    mean, deviation = (
-        np.broadcast_to(moment, shape).astype(np.float32)
-        for moment in encoding.statistics.moments(encoding.names, encoding.scaling)
+    zeros = np.zeros((1, len(encoding.channels_of(encoding.names)), *encoding.grid.shape))
+    low, high = (
+        encoding.statistics.decode(zeros + level, encoding.names, encoding.scaling)
+        for level in (0, _LEVER)
     )
-    shared = {**source.shared, "mean": mean, "deviation": deviation}
+    shared = {**source.shared, "deviations": (high - low) / _LEVER}
     return Source(archive, partial(_scoring_layers, encoding, archive), shared, source.periodic)
 
 
@@ -102,24 +103,27 @@ class Scorer:
         )
 
     def _sums(self, estimate: Tensor, batch: Batch, dropped: Subset) -> Tensor:
-        groups = [self._channels[name] for name in dropped]
+        guesses = estimate.split([len(self._channels[name]) for name in dropped], dim=1)
         sums = []
-        for group, guess in zip(groups, estimate.split([*map(len, groups)], dim=1), strict=True):
-            truth = batch["anomalies"][:, group]
+        for name, guess in zip(dropped, guesses, strict=True):
+            truth = batch["anomalies"][:, self._channels[name]]
             if self._goal.tolerances:
-                guess, truth = (_physical(values, batch, group) for values in (guess, truth))
-                truth = difference(guess, truth, is_angle=len(group) == 2)
-                guess = torch.zeros_like(truth)
+                guess, truth = self._in_own_units(name, guess, truth, batch)
             sums.append(torch.stack(error_sums(guess, truth, batch["weights"])).sum(dim=-1))
         return torch.stack(sums, dim=-1)
+
+    def _in_own_units(
+        self, name: str, guess: Tensor, truth: Tensor, batch: Batch
+    ) -> tuple[Tensor, Tensor]:
+        """A pair that differs by the physical error."""
+        if len(self._channels[name]) == 1:
+            deviation = batch["deviations"][:, [self._goal.names.index(name)]].nan_to_num()
+            return guess * deviation, truth * deviation
+        base = batch["base"][:, self._channels[name]]
+        guess, truth = (torch.atan2(*(waves + base).split(1, dim=1)) for waves in (guess, truth))
+        return torch.zeros_like(guess), difference(guess.rad2deg(), truth.rad2deg(), is_angle=True)
 
 
 def _mean_errors(sums: np.ndarray) -> np.ndarray:
     errors, weights = sums.sum(axis=1)
     return errors / np.maximum(weights, 1e-12)
-
-
-def _physical(anomalies: Tensor, batch: Batch, group: list[int]) -> Tensor:
-    base, mean, deviation = (batch[name][:, group] for name in ("base", "mean", "deviation"))
-    values = (anomalies + base) * deviation + mean
-    return values if len(group) == 1 else torch.rad2deg(torch.atan2(*values.split(1, dim=1)))

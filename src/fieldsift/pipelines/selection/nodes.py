@@ -1,0 +1,40 @@
+"""Nodes of the selection pipeline."""
+
+from pathlib import Path
+from typing import Any
+
+from fieldsift.parameters import RunOptions
+from fieldsift.reports.page import Page
+from fieldsift.selection.options import SelectionOptions
+
+
+def search_subsets(
+    archive: Any,
+    split: Any,
+    statistics: Any,
+    options: SelectionOptions,
+    run: RunOptions,
+    scratch: Path,
+) -> tuple[dict[str, Any], Any]:
+    """The answer, chosen on validation, and its errors on the test split."""
+    from fieldsift.selection.assessment import assess
+    from fieldsift.selection.choose import choose
+    from fieldsift.selection.judge import Judge
+    from fieldsift.selection.workbench import Workbench
+
+    judge = Judge(Workbench.of(archive, split, statistics, options, run), scratch)
+    selection = choose(judge)
+    return selection, assess(judge, selection["keep"])
+
+
+def report_selection(
+    selection: dict[str, Any],
+    assessment: Any,
+    archive: Any,
+    split: Any,
+    statistics: Any,
+    quality: Any,
+) -> Page:
+    from fieldsift.reports.selection import selection_page
+
+    return selection_page(selection, assessment, archive, split, statistics, quality)
