@@ -1,0 +1,21 @@
+"""Commands never write over what they read."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fieldsift.errors import FieldsiftError
+
+
+def refuse_to_overwrite(output: Path, sources: Iterable[str], *others: Path) -> None:
+    """Refuse an `output` that is one of the inputs under any name, or lies in a Zarr input."""
+    from fieldsift.archive.sources import SourceFile, expand_source
+
+    files = [file for file in expand_source(list(sources)) if isinstance(file, SourceFile)]
+    inputs = [*others, *(Path(file.location) for file in files if not file.is_remote)]
+    target = output.resolve()
+    places = [place for place in (target, *target.parents) if place.exists()]
+    for path in inputs:
+        if any(map(path.samefile, places)):
+            raise FieldsiftError(f"{output} would overwrite the input {path}. Choose another -o.")
+    if output.is_dir():
+        raise FieldsiftError(f"{output} is a folder. Name a file, such as {output / 'out.nc'}.")

@@ -1,0 +1,56 @@
+"""`fieldsift reduce` and `fieldsift reconstruct`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fieldsift.commands import options
+from fieldsift.commands.outputs import refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from fieldsift.transfer.model import TransferModel
+
+
+@click.command()
+@options.model
+@options.sources
+@options.output
+def reduce(model: Path, sources: tuple[str, ...], output: Path) -> None:
+    """Write only the variables that MODEL keeps."""
+    from fieldsift.archive import write_netcdf
+    from fieldsift.transfer import apply
+    from fieldsift.transfer.model import TransferModel
+
+    refuse_to_overwrite(output, sources, model)
+    loaded = TransferModel.load(model)
+    write_netcdf(apply.reduce(loaded, list(sources)), output)
+    _report(
+        loaded, f"Wrote {', '.join(loaded.keep)} to {output}. Keep {model} to rebuild the rest."
+    )
+
+
+@click.command()
+@options.model
+@options.sources
+@options.output
+@options.device
+@options.scheduler
+def reconstruct(model: Path, sources: tuple[str, ...], output: Path, device: str) -> None:
+    """Estimate the variables that MODEL drops, from files that hold the kept ones."""
+    from fieldsift.archive import write_netcdf
+    from fieldsift.transfer import apply
+    from fieldsift.transfer.model import TransferModel
+
+    refuse_to_overwrite(output, sources, model)
+    loaded = TransferModel.load(model)
+    write_netcdf(apply.reconstruct(loaded, list(sources), device), output)
+    _report(loaded, f"Wrote estimates of {', '.join(loaded.drop)} to {output}.")
+
+
+def _report(model: "TransferModel", summary: str) -> None:
+    from fieldsift.reports.page import Page
+    from fieldsift.reports.rendering import to_text
+    from fieldsift.reports.training_errors import expected_errors
+
+    click.echo(to_text(Page("Done", summary, expected_errors(model))))

@@ -1,0 +1,257 @@
+"""A trained transfer model: everything needed to rebuild the dropped variables, in one object."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from fieldsift.archive import Archive, Grid, ReadOptions, Samples, Statistics, Variable
+from fieldsift.errors import FieldsiftError
+from fieldsift.fitting.checkpoint import Checkpoint
+from fieldsift.fitting.context import Clock
+from fieldsift.fitting.encoding import Encoding
+from fieldsift.fitting.engine import Engine, seeded
+from fieldsift.fitting.objective import Rebuilder
+from fieldsift.fitting.recipe import Design
+from fieldsift.fitting.tiling import TILE, apply_tiled
+from fieldsift.transfer.mixing import ESTIMATORS, Estimator, Shares, mix, only
+from fieldsift.transfer.regression import Regression, predictors
+
+KIND = "transfer"
+CPU = Engine(torch.device("cpu"), tuned=False)
+
+
+@dataclass(frozen=True)
+class TransferModel:
+    """Rebuilds `drop` from `keep`, each variable with its own `shares` of the estimators.
+
+    `kept` arguments are physical values of shape (n, len(keep), y, x), NaN where missing, for the
+    `indices` of `samples`. `record` says how the model was trained and how it scored.
+    """
+
+    keep: tuple[str, ...]
+    drop: tuple[str, ...]
+    variables: Mapping[str, Variable]
+    static_names: tuple[str, ...]
+    reading: ReadOptions
+    encoding: Encoding
+    design: Design
+    rebuilder: Rebuilder
+    regression: Regression
+    shares: Mapping[str, Shares]
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def grid(self) -> Grid:
+        return self.encoding.grid
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.rebuilder.parameters())
+
+    @cached_property
+    def input_names(self) -> tuple[str | None, ...]:
+        """The variable behind each channel of `inputs`; None for free context."""
+        owners = self.encoding.statistics.owners(self.keep)
+        named = (*(self.keep[owner] for owner in owners), *self.static_names)
+        first_kernel = next(self.rebuilder.network.parameters())
+        return named + (None,) * (first_kernel.shape[1] - len(named))
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        """The variable behind each of the network's outputs. An angle has two."""
+        return tuple(self.drop[owner] for owner in self.encoding.statistics.owners(self.drop))
+
+    def inputs(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> Tensor:
+        """What `rebuilder.network` takes."""
+        return self._inputs(kept, samples, indices, self.encoding.base(samples, indices))
+
+    def rebuild(self, archive: Archive, indices: np.ndarray, engine: Engine = CPU) -> np.ndarray:
+        """`estimate`, reading the kept variables from an archive."""
+        return self.estimate(archive.read(indices, self.keep), archive.samples, indices, engine)
+
+    def estimate(
+        self,
+        kept: np.ndarray,
+        samples: Samples,
+        indices: np.ndarray,
+        engine: Engine = CPU,
+        *,
+        by: Estimator | None = None,
+        tile: int = TILE,
+    ) -> np.ndarray:
+        """Physical (n, len(drop), y, x), within each quantity's inherent limits.
+
+        Cells never present in training are NaN. `by` forces one estimator on all variables.
+        """
+        shares = dict.fromkeys(self.drop, only(by)) if by else self.shares
+        needed = {each for mixed in shares.values() for each, share in mixed.items() if share}
+        parts = self.parts(kept, samples, indices, engine, needed=needed, tile=tile)
+        fields = [
+            mix({each: parts[each][:, i] for each in needed}, shares[name], self.variables[name])
+            for i, name in enumerate(self.drop)
+        ]
+        return np.stack(fields, axis=1)
+
+    def parts(
+        self,
+        kept: np.ndarray,
+        samples: Samples,
+        indices: np.ndarray,
+        engine: Engine = CPU,
+        *,
+        needed: Collection[Estimator] = ESTIMATORS,
+        tile: int = TILE,
+    ) -> dict[Estimator, np.ndarray]:
+        """Each estimator's own physical values, before mixing and before limits."""
+        statistics = self.encoding.statistics
+        estimators = {
+            "network": lambda: self._by_network(kept, samples, indices, engine, tile),
+            "regression": lambda: self._by_regression(kept, samples, indices),
+            "climatology": lambda: statistics.climatology(samples, indices, self.drop),
+        }
+        valid = statistics.valid(self.drop)
+        return {each: np.where(valid, estimators[each](), np.float32("nan")) for each in needed}
+
+    def _inputs(
+        self, kept: np.ndarray, samples: Samples, indices: np.ndarray, base: np.ndarray
+    ) -> Tensor:
+        encoding = self.encoding
+        anomalies = encoding.anomalies(kept, self.keep, base)
+        layers = (anomalies, encoding.fixed, encoding.timed(samples, indices, base))
+        return self.rebuilder.inputs(*map(torch.from_numpy, layers))
+
+    def _by_network(
+        self, kept: np.ndarray, samples: Samples, indices: np.ndarray, engine: Engine, tile: int
+    ) -> np.ndarray:
+        base = self.encoding.base(samples, indices)
+        # A copy, because threads share this model and a network keeps state during a call.
+        network = engine.place(copy.deepcopy(self.rebuilder.network))
+        output = apply_tiled(network, self._inputs(kept, samples, indices, base), engine, tile)
+        return self.encoding.physical(self.rebuilder.anomalies(output).numpy(), self.drop, base)
+
+    def _by_regression(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> np.ndarray:
+        encoding = baseline_encoding(self.encoding)
+        base = encoding.base(samples, indices)
+        anomalies = encoding.anomalies(kept, self.keep, base)
+        output = self.regression(regression_predictors(encoding, anomalies, samples, indices))
+        return encoding.physical(output.numpy(), self.drop, base)
+
+    def to_checkpoint(self) -> Checkpoint:
+        encoding = self.encoding
+        description = {
+            "names": encoding.names,
+            "keep": self.keep,
+            "drop": self.drop,
+            "static": self.static_names,
+            "variables": {name: each.to_dict() for name, each in self.variables.items()},
+            "grid": self.grid.to_dict(),
+            "reading": self.reading.model_dump(mode="json"),
+            "scaling": encoding.scaling,
+            "free_context": encoding.free_context,
+            "climatology": encoding.climatology,
+            "clock": asdict(encoding.clock),
+            "design": self.design.model_dump(),
+            "context_channels": len(self.input_names) - len(self.rebuilder.kept),
+            "shares": dict(self.shares),
+            "record": dict(self.record),
+        }
+        coefficients = self.regression.coefficients.numpy()
+        arrays = xr.Dataset(
+            {
+                "static": (("field", "y", "x"), encoding.static),
+                "regression": (("output", "predictor", "block_y", "block_x"), coefficients),
+            }
+        )
+        datasets = {"statistics": encoding.statistics.dataset, "arrays": arrays}
+        return Checkpoint(KIND, description, self.rebuilder.state_dict(), datasets)
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "TransferModel":
+        described, weights = checkpoint.description, checkpoint.weights
+        arrays = checkpoint.datasets["arrays"]
+        encoding = Encoding(
+            Statistics(checkpoint.datasets["statistics"]),
+            tuple(described["names"]),
+            Grid.from_dict(described["grid"]),
+            arrays["static"].values,
+            Clock(**described["clock"]),
+            described["scaling"],
+            described["free_context"],
+            described["climatology"],
+        )
+        keep, drop = tuple(described["keep"]), tuple(described["drop"])
+        design = Design(**described["design"])
+        rebuilder = new_rebuilder(
+            design, encoding, keep, weights["spread"], described["context_channels"]
+        )
+        rebuilder.load_state_dict(weights)
+        return cls(
+            keep,
+            drop,
+            {name: Variable.from_dict(each) for name, each in described["variables"].items()},
+            tuple(described["static"]),
+            ReadOptions(**described["reading"]),
+            encoding,
+            design,
+            rebuilder.eval(),
+            Regression(torch.from_numpy(arrays["regression"].values)),
+            described["shares"],
+            described["record"],
+        )
+
+    @classmethod
+    def load(cls, model: "ModelLike") -> "TransferModel":
+        """From a checkpoint's path, a checkpoint, or a model that is already loaded."""
+        if isinstance(model, TransferModel):
+            return model
+        if not isinstance(model, Checkpoint):
+            return cls.from_checkpoint(Checkpoint.load(model, KIND))
+        if model.kind != KIND:
+            raise FieldsiftError(f"This needs a model of kind '{KIND}', not kind '{model.kind}'.")
+        return cls.from_checkpoint(model)
+
+
+ModelLike = str | Path | Checkpoint | TransferModel
+
+
+def new_rebuilder(
+    design: Design,
+    encoding: Encoding,
+    keep: Sequence[str],
+    spread: Tensor,
+    context: int,
+    seed: int = 0,
+) -> Rebuilder:
+    drop = [name for name in encoding.names if name not in keep]
+    period = encoding.grid.shape[1] if encoding.grid.periodic else None
+    with seeded(seed):
+        return Rebuilder(
+            design, encoding.channels_of(keep), encoding.channels_of(drop), spread, context, period
+        )
+
+
+def baseline_encoding(encoding: Encoding) -> Encoding:
+    """The regression starts from climatology even where the network does not."""
+    return replace(encoding, scaling="global", climatology=True)
+
+
+def regression_predictors(
+    encoding: Encoding, kept_anomalies: np.ndarray, samples: Samples, indices: np.ndarray
+) -> Tensor:
+    clock = torch.from_numpy(encoding.clock.channels(samples, indices, encoding.grid))
+    return predictors(torch.from_numpy(kept_anomalies), clock, encoding.grid.periodic)
+
+
+def times_of(samples: Samples) -> dict[str, list[int]]:
+    """The months that occur and, if there are several steps a day, the hours."""
+    hours = samples.hour if (samples.step_hours or 0) < 24 else None
+    found = {"months": samples.month, "hours": hours}
+    return {key: np.unique(each).tolist() for key, each in found.items() if each is not None}
