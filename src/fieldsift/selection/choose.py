@@ -7,12 +7,14 @@ from fieldsift.selection.judge import Judge
 from fieldsift.selection.masked import Masked
 from fieldsift.selection.scoring import Score, ranked
 from fieldsift.selection.strategies import Exhaustive, Iterative, LeaveOneOut, Strategy
+from fieldsift.selection.v2v import V2V
 
 STRATEGIES: dict[str, type[Strategy]] = {
     "masked": Masked,
     "iterative": Iterative,
     "exhaustive": Exhaustive,
     "leave-one-out": LeaveOneOut,
+    "v2v": V2V,
 }
 
 

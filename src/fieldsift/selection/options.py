@@ -8,6 +8,16 @@ from fieldsift.fitting.recipe import Design, Recipe
 from fieldsift.parameters import Names, Parameters
 
 
+class V2VOptions(Parameters):
+    threshold: PositiveFloat = Field(
+        0.5, description="Variables group under this latent distance; unrelated ones are near 1."
+    )
+    recipe: Recipe = Field(
+        default_factory=Recipe.model_construct,
+        description="Training of the autoencoder and of each translation network.",
+    )
+
+
 class SelectionOptions(Parameters):
     keep: PositiveInt | None = Field(
         None, description="How many variables to keep. Default: half, rounded down."
@@ -43,6 +53,7 @@ class SelectionOptions(Parameters):
         default_factory=Recipe.model_construct,
         description="A dedicated network's training; the masked network's is a multiple of it.",
     )
+    v2v: V2VOptions = Field(default_factory=V2VOptions.model_construct, description="For `v2v`.")
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:
