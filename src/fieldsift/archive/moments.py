@@ -169,4 +169,4 @@ class _Directions(_Moments):
             summary[mean] = np.degrees(np.arctan2(sine[mean], cosine[mean])) % 360
             length = np.minimum(np.hypot(sine[mean], cosine[mean]), 1)
             summary[deviation] = np.degrees(np.sqrt(2 * (1 - length)))
-        return summary
+        return summary | {"is_angle": np.array(1, np.int8)}
