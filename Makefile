@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint viz benchmarks
+.PHONY: run test lint viz docs benchmarks
 
 run: .venv/run.installed  ## Choose which variables of the bundled sample to keep
 	$(BIN)/kedro run --pipeline=selection
@@ -17,6 +17,9 @@ lint: .venv/dev.installed
 
 viz: .venv/dev.installed  ## Browse the pipelines in Kedro-Viz
 	$(BIN)/kedro viz run --include-previews
+
+docs: .venv/dev.installed  ## Write docs/parameters.md from the parameter models
+	$(BIN)/python docs/parameters.py
 
 benchmarks: .venv/dev.installed
 	$(BIN)/python -m benchmarks

@@ -1,21 +1,12 @@
 # One line per node that runs. Set `kedro` to INFO to see every load and save.
 version: 1
 disable_existing_loggers: false
-formatters:
-  plain:
-    format: "%(message)s"
 handlers:
-  console:
-    class: logging.StreamHandler
-    formatter: plain
-    stream: ext://sys.stdout
+  progress: {class: logging.StreamHandler, stream: "ext://sys.stdout"}
+  complaints: {class: logging.StreamHandler, level: WARNING}
 loggers:
-  fieldsift:
-    level: INFO
-  kedro:
-    level: WARNING
-  kedro.pipeline.node:
-    level: CRITICAL  # It would repeat the error that ends a run.
+  fieldsift: {level: INFO, handlers: [progress], propagate: false}
+  kedro: {level: WARNING, handlers: [progress], propagate: false}
+  kedro.pipeline.node: {level: CRITICAL}  # It would repeat the error that ends a run.
 root:
-  level: WARNING
-  handlers: [console]
+  handlers: [complaints]

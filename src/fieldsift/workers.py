@@ -44,11 +44,11 @@ def map_jobs(
     if client is not None:
         # A task, unlike scattered data, is restored by the scheduler when its worker dies.
         held = client.submit(_unwrap, partial(_identity, shared), pure=False)
-        submit: Callable[[Job], Any] = partial(client.submit, work, held, pure=False)
+        submit = partial(client.submit, work, held, pure=False)
         yield from _in_order(submit, jobs, max(1, sum(client.nthreads().values())))
     elif threads > 1:
         with ThreadPoolExecutor(threads) as pool:
-            yield from _in_order(partial(pool.submit, work, shared), jobs, threads)
+            yield from _in_order(lambda job: pool.submit(work, shared, job), jobs, threads)
     else:
         yield from (work(shared, job) for job in jobs)
 

@@ -25,13 +25,15 @@ def run(context: click.Context, arguments: tuple[str, ...]) -> None:
     from kedro.framework.cli.project import run as kedro_run
 
     options = [
-        click.Option(["--params"], multiple=True, help="key=value pairs, separated by commas."),
+        click.Option(
+            ["--params", "typed"], multiple=True, help="key=value pairs, separated by commas."
+        ),
         click.Option(["--force"], is_flag=True, help="Run even what is up to date."),
         click.Option(["--scheduler"], metavar="ADDRESS", help="Work on a dask cluster."),
         *(option for option in kedro_run.params if option.name != "params"),
     ]
     command = click.Command("run", callback=_run, params=options, help=run.help)
-    with command.make_context("run", list(arguments), context.parent) as inner, short_messages():
+    with short_messages(), command.make_context("run", list(arguments), context.parent) as inner:
         command.invoke(inner)
 
 
@@ -70,7 +72,7 @@ def _leaves(value: Any, quoted: bool = False) -> Any:
     return value if quoted else _value(value)
 
 
-def _run(params: tuple[str, ...], force: bool, scheduler: str | None, **options: Any) -> None:
+def _run(typed: tuple[str, ...], force: bool, scheduler: str | None, **options: Any) -> None:
     from kedro.framework import project
     from kedro.framework.cli.project import run as kedro_run
 
@@ -78,7 +80,10 @@ def _run(params: tuple[str, ...], force: bool, scheduler: str | None, **options:
         project.configure_project("fieldsift")
     # Kedro 1.7 calls parts of OmegaConf that version 2.4 deprecates.
     warnings.filterwarnings("ignore", module="kedro.config|omegaconf")
-    given = parse_parameters(params)
+    saved = (click.get_current_context().default_map or {}).get("params", "")  # From --config.
+    if isinstance(saved, dict):
+        saved = ",".join(f"{key}={json.dumps(value)}" for key, value in saved.items())
+    given = parse_parameters((saved, *typed))
     given |= {name: value for name, value in [("force", force), ("scheduler", scheduler)] if value}
     if options["pipeline"]:
         options |= {"pipelines": [*options["pipelines"], options["pipeline"]], "pipeline": None}

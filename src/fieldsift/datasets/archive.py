@@ -1,8 +1,14 @@
 """The user's own files, which are only ever read."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset, DatasetError
+
+from fieldsift.archive import Archive, ReadOptions, open_archive
+from fieldsift.archive.sources import expand_source
+from fieldsift.datasets.files import is_result
 
 
 class ArchiveDataset(AbstractDataset):
@@ -19,13 +25,11 @@ class ArchiveDataset(AbstractDataset):
         self._options, self._variables = options or {}, variables
         self.metadata = metadata
 
-    def load(self) -> Any:
+    def load(self) -> Archive | None:
         """Open the archive, reading no more than is needed to describe it."""
-        from fieldsift.archive import ReadOptions, open_archive
-
         if not self._sources:
             return None
-        return open_archive(self._sources, ReadOptions(**self._options), variables=self._variables)
+        return open_archive(self._inputs, ReadOptions(**self._options), variables=self._variables)
 
     def save(self, data: Any) -> None:
         """Refused."""
@@ -33,12 +37,17 @@ class ArchiveDataset(AbstractDataset):
 
     def version(self) -> Any:
         """Changes when a file is added, removed or altered, or the way of reading changes."""
-        from fieldsift.archive.sources import expand_source
+        return self._sources and self._expand(self._inputs), self._options, self._variables
 
-        anonymous = self._options.get("anonymous", False)
-        found: list[Any] = expand_source(self._sources, anonymous) if self._sources else []
-        files = [(file.location, file.member, file.stamp) for file in found]
-        return files, self._options, self._variables
+    @cached_property
+    def _inputs(self) -> list[str]:
+        """With `input=.` the results lie inside the input, and must not become part of it."""
+        found = [file.location for file in self._expand(self._sources)]
+        kept = [location for location in found if not is_result(Path(location))]
+        return kept if 0 < len(kept) < len(found) else self._sources
+
+    def _expand(self, sources: list[str]) -> list[Any]:
+        return expand_source(sources, self._options.get("anonymous", False))
 
     def _describe(self) -> dict[str, Any]:
         return {"source": self._sources}

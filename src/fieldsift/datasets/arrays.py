@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
 from kedro.utils import load_obj
 from kedro_datasets._typing import JSONPreview
 
+from fieldsift.archive import write_netcdf
 from fieldsift.datasets.files import FileDataset
 
 
@@ -21,20 +23,14 @@ class NetCDFDataset(FileDataset):
 
     def load(self) -> Any:
         """Read whole, so that no handle stays open on a file that a later run replaces."""
-        import xarray as xr
-
         dataset = xr.load_dataset(self.path, engine="netcdf4")
         return load_obj(self._holds)(dataset) if self._holds else dataset
 
     def write(self, data: Any, path: Path) -> None:
         """Write the dataset."""
-        from fieldsift.archive import write_netcdf
-
         write_netcdf(data.dataset if self._holds else data, path)
 
     def preview(self) -> JSONPreview:
         """For Kedro-Viz: the variables and attributes, without the values."""
-        import xarray as xr
-
         with xr.open_dataset(self.path, engine="netcdf4") as dataset:
             return JSONPreview(json.dumps(dataset.to_dict(data=False), default=str))

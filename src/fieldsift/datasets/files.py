@@ -8,6 +8,13 @@ from kedro.io import AbstractDataset, DatasetError
 
 from fieldsift.atomic import atomic_path
 
+STATE_FOLDER = ".fieldsift"
+
+
+def is_result(path: Path) -> bool:
+    """Whether the file lies in a folder that runs write their NetCDF files to."""
+    return path.match("0[5-8]_*/*") and (path.parents[1] / STATE_FOLDER).is_dir()
+
 
 class FileDataset(AbstractDataset):
     """One local file, replaced atomically. The runner skips nodes whose files are up to date."""

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from kedro.utils import load_obj
 from kedro_datasets._typing import JSONPreview, TablePreview
 
@@ -42,11 +43,7 @@ class CSVDataset(FileDataset):
 
     def load(self) -> Any:
         """Only an empty cell is missing: a variable may well be called NA."""
-        import pandas as pd
-
-        return pd.read_csv(
-            self.path, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        return pd.read_csv(self.path, keep_default_na=False, na_values=[""])
 
     def write(self, data: Any, path: Path) -> None:
         """Write the table."""

@@ -88,7 +88,7 @@ def map_figure(
             bar = figure.colorbar(
                 image,
                 cax=row_axes[run[-1]].inset_axes((1.03, 0, 0.04, 1)),
-                label=first.label,
+                label="" if first.label == "1" else first.label,
                 extend=_extension(shown, limits),
             )
             bar.formatter.set_powerlimits((-3, 6))  # type: ignore[attr-defined]

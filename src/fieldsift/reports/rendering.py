@@ -50,11 +50,20 @@ def to_text(page: Page) -> str:
 
 def to_png(figure: Any) -> bytes:
     """Draw a matplotlib figure."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from PIL import Image, ImageOps
+
     from fieldsift.reports.style import label_log_axes
 
     label_log_axes(figure)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    picture = Image.frombytes("RGBA", canvas.get_width_height(), canvas.buffer_rgba().tobytes())
+    picture = picture.convert("RGB")
+    # Maps keep their shape, and so leave margins. `bbox_inches="tight"` would draw twice.
+    picture = ImageOps.expand(picture.crop(ImageOps.invert(picture).getbbox()), 4, "white")
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 4})
+    picture.save(buffer, "png", compress_level=4)
     return buffer.getvalue()
 
 

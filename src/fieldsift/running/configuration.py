@@ -3,6 +3,7 @@
 import inspect
 from difflib import get_close_matches
 from functools import cached_property
+from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import yaml
@@ -10,7 +11,7 @@ from kedro.config import MissingConfigException, OmegaConfigLoader
 from kedro.framework.project import pipelines
 from kedro.pipeline import Pipeline
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator
 from pydantic_core import ErrorDetails
 
 from fieldsift.archive import ReadOptions
@@ -33,13 +34,20 @@ class ProjectParameters(RunOptions):
     variables: Names | None = Field(
         default=None, description="Which varying fields to use. Unset: all of them."
     )
-    read: ReadOptions = ReadOptions()
+    read: ReadOptions = Field(default={}, validate_default=True)
     scheduler: str | None = Field(
         default=None, description="The address of a dask scheduler. Unset: work in this process."
     )
     force: bool = Field(
         default=False, description="Run every node again, even if its results are up to date."
     )
+
+    @field_validator("output")
+    @classmethod
+    def _local_folder(cls, output: str) -> str:
+        if "://" in output:
+            raise ValueError("results are written to a local folder, not to a URL")
+        return str(Path(output).expanduser())
 
 
 def parameter_model(pipeline: Pipeline) -> type[ProjectParameters]:
@@ -64,6 +72,12 @@ def nested_model(annotation: Any) -> type[BaseModel] | None:
 class CheckedConfigLoader(OmegaConfigLoader):
     """Gives parameters as models, and lets the catalog name them as `${globals:output}`."""
 
+    def __init__(self, conf_source: str, env: str | None = None, **options: Any) -> None:
+        """Besides the project's environments, `env` may be the path of a folder of one's own."""
+        if env and Path(conf_source).is_dir() and not Path(conf_source, env).is_dir():
+            env = str(_own_environment(env, Path(conf_source)))
+        super().__init__(conf_source, env, **options)
+
     def __getitem__(self, key: str) -> dict[str, Any]:
         if key == "parameters":
             return dict(self.parameters)
@@ -77,14 +91,21 @@ class CheckedConfigLoader(OmegaConfigLoader):
         model = parameter_model(pipelines["__default__"])
         try:
             given = super().__getitem__("parameters")
-        except (MissingConfigException, OmegaConfBaseException, yaml.YAMLError) as error:
+        except (MissingConfigException, OmegaConfBaseException, ValueError, yaml.YAMLError) as error:
             raise FieldsiftError(f"The configuration cannot be read. {error}") from error
         try:
             # A block whose every line is commented out reads as None.
-            return model(**{name: value for name, value in given.items() if value is not None})
+            return model.model_validate({k: v for k, v in given.items() if v is not None})
         except ValidationError as error:
             lines = dict.fromkeys(_explain(problem, model) for problem in error.errors())
             raise FieldsiftError("\n".join(lines)) from error
+
+
+def _own_environment(env: str, conf: Path) -> Path:
+    if not Path(env).is_dir():
+        known = ", ".join(sorted(folder.name for folder in conf.iterdir() if folder.is_dir()))
+        raise FieldsiftError(f"There is no environment {env}. Name a folder, or one of {known}.")
+    return Path(env).resolve()
 
 
 def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:

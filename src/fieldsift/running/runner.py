@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 import uuid
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from kedro.io import AbstractDataset, CatalogProtocol, DataCatalog, MemoryDatase
 from kedro.pipeline import Node, Pipeline
 from kedro.runner import SequentialRunner
 from kedro.runner.task import Task
+from pydantic import BaseModel
 
 from fieldsift.datasets import ArchiveDataset, FileDataset, PageDataset, ScratchDataset
 from fieldsift.pipelines import wiring
@@ -40,6 +40,7 @@ class SkippingRunner(SequentialRunner):
         self._sources: dict[str, str] = {}
         self._recipes: dict[Node, str] = {}
         self._ran: set[Node] = set()
+        self.has_started = False
 
     def is_current(self, name: str) -> bool:
         """After a run: whether a saved dataset follows from the present inputs and parameters."""
@@ -58,6 +59,7 @@ class SkippingRunner(SequentialRunner):
         run_id: str | None = None,
     ) -> None:
         self._catalog, self._hooks, self._run_id = catalog, hook_manager, run_id
+        self.has_started = True
         needed = wiring.with_upstream(self._everything, self._stages, self._is_set)
         targets = (pipeline & needed).nodes
         for node in targets:
@@ -106,9 +108,7 @@ class SkippingRunner(SequentialRunner):
             shutil.rmtree(scratch, ignore_errors=True)
 
         logger.info("%s: %s", wiring.stage_of(node), node.name.replace("_", " "))
-        started = time.perf_counter()
         Task(node, DataCatalog(datasets), False, self._hooks, self._run_id).execute()
-        logger.debug("%s took %.1f s", node.name, time.perf_counter() - started)
         self._ran.add(node)
         for name in self._saved_outputs(node):
             dataset = self._dataset(name)
@@ -145,7 +145,10 @@ class SkippingRunner(SequentialRunner):
 
     def _source_version(self, dataset: AbstractDataset) -> str:
         if isinstance(dataset, MemoryDataset):
-            return digest(dataset.load())
+            value = dataset.load()
+            # A key that was given its default value may mean more than one that was left out.
+            given = value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else None
+            return digest(value, given)
         if isinstance(dataset, ArchiveDataset | FileDataset):
             return digest(dataset.version(), self._digest(type(dataset)))
         # Nothing tells when a dataset of another kind has changed.

@@ -13,6 +13,7 @@ from kedro.framework.session import KedroSession
 from kedro.runner import SequentialRunner
 
 from fieldsift.datasets import PageDataset
+from fieldsift.datasets.files import STATE_FOLDER
 from fieldsift.errors import FieldsiftError
 from fieldsift.pipelines.wiring import stage_of
 from fieldsift.reports.index import Entry, index_page
@@ -46,12 +47,17 @@ class SkippingSession(KedroSession):
         stages = _stages(pipeline_names or ["__default__"])
         parameters = self.load_context().config_loader["parameters"]
         output = self._project_path / parameters["output"]
-        state = output / ".fieldsift"
+        state = output / STATE_FOLDER
         runner = SkippingRunner(pipelines["__default__"], stages, state, parameters["force"])
         with connect(parameters["scheduler"]), _alone_in(state):
             for left_by_a_kill in output.glob("0[2-8]_*/.????????.partial.*"):
                 left_by_a_kill.unlink()
-            result = super().run(pipeline_names=pipeline_names, runner=runner, **filters)
+            try:
+                result = super().run(pipeline_names=pipeline_names, runner=runner, **filters)
+            except ValueError as error:
+                if runner.has_started:
+                    raise
+                raise FieldsiftError(str(error)) from error  # --nodes or --tags match nothing.
             _summarize(runner, stages, output / "08_reporting" / "index.html")
         return result
 

@@ -3,8 +3,13 @@
 from typing import Any
 
 from fieldsift.archive import Archive
+from fieldsift.reports.page import Page
 
 
-def check_quality(archive: Archive) -> dict[str, Any]:
-    """What the reader noticed."""
-    return {"notes": list(archive.notes)}
+def report_ingestion(
+    archive: Archive, description: dict[str, Any], quality: dict[str, Any]
+) -> Page:
+    """The ingestion page."""
+    from fieldsift.reports.ingestion import ingestion_page
+
+    return ingestion_page(archive, description, quality)
