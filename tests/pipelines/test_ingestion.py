@@ -22,7 +22,9 @@ def test_the_page_tells_what_was_understood_and_what_is_doubtful():
     )
     fields["station"] = "time", np.arange(4.0)
     page = ingest(fields)
-    assert page.summary.startswith("12 samples of 2 variables from 2001-01-01T00:00 to 2001-01-01T18")
+    assert page.summary.startswith(
+        "12 samples of 2 variables from 2001-01-01T00:00 to 2001-01-01T18"
+    )
     assert page.summary.endswith("circles the globe. The samples span 3 members.")
     variables, skipped, checks = (block for block in page.blocks if isinstance(block, Table))
     assert variables.rows[0][3:] == pytest.approx([fields.a.values.min(), fields.a.values.max(), 0])

@@ -41,7 +41,11 @@ def test_a_zoom_shows_its_window_and_its_mark():
 
 def test_neighbours_with_the_same_units_share_a_scale():
     ones = np.ones(PACIFIC.shape)
-    row = [Panel(ones, "a", "K"), Panel(3 * ones, "b", "K"), Panel(-2 * ones, "c", "K", "diverging")]
+    row = [
+        Panel(ones, "a", "K"),
+        Panel(3 * ones, "b", "K"),
+        Panel(-2 * ones, "c", "K", "diverging"),
+    ]
     figure = map_figure(PACIFIC, [row])
     assert [axes.collections[0].get_clim() for axes in figure.axes] == [(1, 3), (1, 3), (-2, 2)]
 

@@ -41,10 +41,10 @@ class ArchiveDataset(AbstractDataset):
 
     @cached_property
     def _inputs(self) -> list[str]:
-        """With `input=.` the results lie inside the input, and must not become part of it."""
-        found = [file.location for file in self._expand(self._sources)]
-        kept = [location for location in found if not is_result(Path(location))]
-        return kept if 0 < len(kept) < len(found) else self._sources
+        """Listed once, so that all nodes see the same files while more are still arriving."""
+        found = list(dict.fromkeys(file.location for file in self._expand(self._sources)))
+        # With `input=.` the results lie inside the input, and must not become part of it.
+        return [location for location in found if not is_result(Path(location))] or found
 
     def _expand(self, sources: list[str]) -> list[Any]:
         return expand_source(sources, self._options.get("anonymous", False))

@@ -91,7 +91,12 @@ class CheckedConfigLoader(OmegaConfigLoader):
         model = parameter_model(pipelines["__default__"])
         try:
             given = super().__getitem__("parameters")
-        except (MissingConfigException, OmegaConfBaseException, ValueError, yaml.YAMLError) as error:
+        except (
+            MissingConfigException,
+            OmegaConfBaseException,
+            ValueError,
+            yaml.YAMLError,
+        ) as error:
             raise FieldsiftError(f"The configuration cannot be read. {error}") from error
         try:
             # A block whose every line is commented out reads as None.
