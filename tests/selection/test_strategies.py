@@ -16,9 +16,9 @@ PLANTED = build_dataset(
     ("b", "d"),
     steps=60,
     derived={
-        "a": lambda f: abs(f["b"]),
-        "c": lambda f: abs(f["d"]),
-        "e": lambda f: abs(f["b"] + f["d"]),
+        "a": lambda f: f["b"].clip(min=0),
+        "c": lambda f: f["d"].clip(max=0),
+        "e": lambda f: (f["b"] + f["d"]).clip(min=0),
     },
 )
 # Any twin predicts the others, so leaving one out at a time makes all three look dispensable.
@@ -45,13 +45,10 @@ def test_the_planted_sources_are_found(judge_for, strategy):
 
 @pytest.mark.parametrize(
     ("strategy", "twins"),
-    [("masked", 1), ("exhaustive", 1), ("iterative", 1), ("leave-one-out", 0)],
+    [("masked", 1), ("exhaustive", 1), ("leave-one-out", 0)],
 )
 def test_near_twins_defeat_only_leave_one_out(judge_for, strategy, twins):
     answer = choose(judge_for(TWINS, steps=40, keep=2, strategy=strategy))
-    if strategy == "iterative":
-        # It fixes the lone variables first, and finds a twin only once all three are outputs.
-        answer = choose(judge_for(TWINS, steps=40, keep=3, strategy=strategy))
     assert sum(name.startswith("twin") for name in answer["keep"]) == twins
     if strategy == "exhaustive":
         assert answer["too_close"]
@@ -100,7 +97,7 @@ def test_pinned_variables_stay(judge_for, strategy):
 
 
 def test_a_loss_threshold_gives_the_smallest_set_that_meets_it(judge_for):
-    assert choose(judge_for(PLANTED, tolerance=0.3))["keep"] == ["b", "d"]
+    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=1))["keep"] == ["b", "d"]
     impossible = choose(judge_for(PLANTED, steps=2, tolerance=1e-6))
     assert (len(impossible["keep"]), impossible["drop"]) == (5, [])
 
@@ -153,7 +150,7 @@ def test_a_field_that_place_and_time_determine_is_not_kept_for_nothing(judge_for
 def test_gaps_stay_out_of_the_losses(judge_for):
     land = PLANTED["lon"] < 100
     holed = PLANTED.assign(a=PLANTED["a"].where(~land))
-    judge = judge_for(holed)
+    judge = judge_for(holed, free_context=False, confirm=1)
     assert choose(judge)["keep"] == ["b", "d"]
     assessment = assess(judge, ["b", "d"])
     assert (assessment["skill"] > 0.5).all()

@@ -17,6 +17,7 @@ POOL_BYTES = 2**29
 _READ_BYTES = 2**26
 _FEWEST_SAMPLES = 24
 _WINDOW = 96
+_STRETCHES_PER_POOL = 31
 _FEWEST_STEPS_PER_POOL = 400  # Refilling any sooner would cost more than the training.
 
 
@@ -95,7 +96,7 @@ class Feed:
     ) -> None:
         self._source, self._indices, self._recipe, self._device = source, indices, recipe, device
         self._pools_needed = math.ceil(len(indices) * source.sample_bytes(indices) / POOL_BYTES)
-        self._held: dict[int, Pool] = {}
+        self._held: dict[tuple[int, int], Pool] = {}
 
     def for_recipe(self, recipe: Recipe) -> "Feed":
         """A feed for another training, which shares this one's pool."""
@@ -105,12 +106,16 @@ class Feed:
 
     def pool_at(self, step: int) -> Pool:
         steps = self._recipe.steps
-        turns = max(1, min(self._pools_needed, steps // _FEWEST_STEPS_PER_POOL))
+        turns = max(1, min(self._pools_needed, len(self._indices), steps // _FEWEST_STEPS_PER_POOL))
         turn = step * turns // steps
-        if turn not in self._held:
+        if (turn, turns) not in self._held:
             self._held.clear()
-            self._held[turn] = self._source.pool(self._indices, self._device, turn=turn)
-        return self._held[turn]
+            # Each turn has stretches of its own from all over the period, so none is seen twice.
+            count = len(self._indices)
+            stretches = np.arange(count) * min(count, _STRETCHES_PER_POOL * turns) // count
+            share = self._indices[stretches % turns == turn]
+            self._held[turn, turns] = self._source.pool(share, self._device, turn=turn)
+        return self._held[turn, turns]
 
     def __call__(self, step: int, size: int) -> Batch:
         return self.pool_at(step).draw(size, self._recipe.crop)

@@ -11,7 +11,7 @@ from fieldsift.reports.maps import Panel, map_figure
 from fieldsift.reports.outline import find_outline
 from fieldsift.reports.page import Block, Callout, Command, Figure, Heading, Page, Table, Text
 from fieldsift.reports.quality import quality_blocks
-from fieldsift.reports.style import BASELINE, COLOURS, subplots, with_units
+from fieldsift.reports.style import BASELINE, COLOURS, subplots
 
 Selection = dict[str, Any]
 
@@ -149,14 +149,12 @@ def _maps(assessment: xr.Dataset, archive: Archive) -> Iterator[Block]:
     for name in assessment["variable"].values[:_MOST_MAPS].tolist():
         variable, example = archive.variables[name], assessment.sel(variable=name)
         truth, estimate = example["truth"].values, example["estimate"].values
-        label = with_units(name, variable.units)
-        kind: Any = "angle" if variable.is_angle else "sequential"
         error = difference(estimate, truth, variable.is_angle)
         rows.append(
             [
-                Panel(truth, f"{name}: truth", label, kind),
-                Panel(estimate, "rebuilt", label, kind),
-                Panel(error, "rebuilt minus truth", label, "diverging"),
+                Panel.of(variable, truth, f"{name}: truth"),
+                Panel.of(variable, estimate, "rebuilt"),
+                Panel(error, "rebuilt minus truth", variable.units or "", "diverging"),
             ]
         )
     outline = find_outline(archive)

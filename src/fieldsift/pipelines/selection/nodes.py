@@ -3,19 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
+
+from fieldsift.archive import Archive, Split, Statistics
 from fieldsift.parameters import RunOptions
 from fieldsift.reports.page import Page
 from fieldsift.selection.options import SelectionOptions
 
 
 def search_subsets(
-    archive: Any,
-    split: Any,
-    statistics: Any,
+    archive: Archive,
+    split: Split,
+    statistics: Statistics,
     options: SelectionOptions,
     run: RunOptions,
     scratch: Path,
-) -> tuple[dict[str, Any], Any]:
+) -> tuple[dict[str, Any], xr.Dataset]:
     """The answer, chosen on validation, and its errors on the test split."""
     from fieldsift.selection.assessment import assess
     from fieldsift.selection.choose import choose
@@ -29,11 +32,11 @@ def search_subsets(
 
 def report_selection(
     selection: dict[str, Any],
-    assessment: Any,
-    archive: Any,
-    split: Any,
-    statistics: Any,
-    quality: Any,
+    assessment: xr.Dataset,
+    archive: Archive,
+    split: Split,
+    statistics: Statistics,
+    quality: dict[str, Any],
 ) -> Page:
     from fieldsift.reports.selection import selection_page
 
