@@ -36,7 +36,9 @@ def run(upstream, scratch, **options):
     return *results, report_selection(*results, *upstream, check_quality(upstream[0]))
 
 
-def test_the_page_gives_costs_in_physical_units_and_names_what_cannot_be_rebuilt(upstream, tmp_path):
+def test_the_page_gives_costs_in_physical_units_and_names_what_cannot_be_rebuilt(
+    upstream, tmp_path
+):
     _, assessment, page = run(upstream, tmp_path, pin="a")
     assert page.summary == "Keep a; rebuild noise and twice from what is kept."
     costs = next(block for block in page.blocks if isinstance(block, Table))

@@ -97,7 +97,10 @@ def test_pinned_variables_stay(judge_for, strategy):
 
 
 def test_a_loss_threshold_gives_the_smallest_set_that_meets_it(judge_for):
-    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=1))["keep"] == ["b", "d"]
+    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=1))["keep"] == [
+        "b",
+        "d",
+    ]
     impossible = choose(judge_for(PLANTED, steps=2, tolerance=1e-6))
     assert (len(impossible["keep"]), impossible["drop"]) == (5, [])
 

@@ -60,5 +60,6 @@ def _rebuild(
     inputs = rebuilder.inputs(*map(torch.from_numpy, layers))
     output = apply_tiled(rebuilder.network, inputs, bench.engine)
     fields = encoding.physical(rebuilder.anomalies(output).numpy(), drop, base)
-    low, high = np.float32([archive.variables[name].limits for name in drop]).T[..., None, None]
+    limits = np.array([archive.variables[name].limits for name in drop], np.float32)
+    low, high = limits.T[..., None, None]
     return np.where(encoding.statistics.valid(drop), fields.clip(low, high), np.nan)
