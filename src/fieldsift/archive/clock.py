@@ -11,6 +11,7 @@ from typing import Any
 
 import cftime
 import numpy as np
+import pandas as pd
 
 from fieldsift.errors import FieldsiftError
 
@@ -112,6 +113,8 @@ def to_ticks(values: np.ndarray, attrs: Mapping[str, Any]) -> tuple[np.ndarray, 
     unit, numbers = unit.strip().lower(), values.astype(float)
     if origin and unit in ("months", "month"):
         return _months_to_ticks(numbers, origin, calendar), Clock(calendar)
+    if not origin and (days := _spelt_days(numbers)) is not None:
+        return to_ticks(days, {})
     if not origin or unit not in _SECONDS:
         return numbers, Clock(None)
     return np.round(_origin_tick(origin, calendar) + numbers * _SECONDS[unit]), Clock(calendar)
@@ -128,6 +131,10 @@ def to_hours(values: np.ndarray, attrs: Mapping[str, Any]) -> np.ndarray:
     return np.round(values.astype(float) * seconds) / HOUR
 
 
+def to_durations(seconds: np.ndarray) -> np.ndarray:
+    return np.round(seconds).astype("int64").astype("timedelta64[s]").astype("timedelta64[ns]")
+
+
 @lru_cache(maxsize=4096)
 def _origin_tick(origin: str, calendar: str) -> float:
     date = cftime.num2date(0, f"seconds since {origin}", calendar)
@@ -141,3 +148,11 @@ def _months_to_ticks(months: np.ndarray, origin: str, calendar: str) -> np.ndarr
     starts = [Clock(calendar)._tick(int(n) // 12, int(n) % 12 + 1, 1) for n in whole.flat]
     days = date.day - 1 + 30 * fraction
     return np.round(np.reshape(starts, months.shape) + days * DAY + date.hour * HOUR)
+
+
+def _spelt_days(numbers: np.ndarray) -> np.ndarray | None:
+    """19910131.5 is a date, as CDO and some CDS downloads write them."""
+    if not np.all((numbers > 1800_00_00) & (numbers < 2200_00_00)):
+        return None
+    days = pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+    return None if days.hasnans else (days + pd.to_timedelta(numbers % 1, "D")).to_numpy()

@@ -22,7 +22,9 @@ KEYS = ("valid", "lead", "member", "level")
 
 
 def common_grid(tracks: Sequence[Track]) -> Grid:
-    pieces = {piece.placement: piece for track in tracks for piece in reversed(track.pieces)}
+    pieces: dict[object, Piece] = {}
+    for piece in (piece for track in tracks for piece in track.pieces):
+        pieces.setdefault(piece.placement, piece)
     first, *others = pieces.values()
     for other in others:
         if difference := first.placement.grid.difference(other.placement.grid):

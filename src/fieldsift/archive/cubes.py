@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import netCDF4
@@ -18,6 +19,7 @@ from xarray.conventions import decode_cf_variable
 from fieldsift.archive import remote
 from fieldsift.archive.formats import check_classic_length, open_file, reading
 from fieldsift.archive.sources import SourceFile
+from fieldsift.errors import FieldsiftError
 
 Read = Callable[[str, Any], np.ndarray]
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
@@ -44,20 +46,26 @@ class Cube:
     opened: Callable[[], AbstractContextManager[Read]]
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        pairs = (zip(header.dims, header.shape, strict=True) for header in self.headers.values())
+        return {dim: size for pair in pairs for dim, size in pair}
+
 
 def open_cubes(entry: SourceFile | xr.Dataset) -> Iterator[tuple[Cube, Read]]:
     """Each `Read` works until the next cube is asked for."""
     if isinstance(entry, xr.Dataset):
         yield _from_dataset(entry, None)
-    elif entry.format == "netcdf3" or (entry.format == "netcdf4" and not entry.is_remote):
-        # Going round xarray here makes opening about five times faster.
+    elif entry.format in ("netcdf3", "netcdf4") and not entry.is_streamed:
+        # Building an xarray dataset would be most of the cost of opening a file.
         with reading(entry), _netcdf_handle(entry) as handle:
             with NETCDF4_PYTHON_LOCK:
                 if entry.format == "netcdf3":
                     check_classic_length(entry, handle)
                 headers = {name: _netcdf_header(item) for name, item in handle.variables.items()}
                 attrs = handle.__dict__
-            cube = Cube(str(entry), headers, attrs, partial(_open_netcdf, entry, headers))
+            opened = partial(_open_netcdf, entry, headers, _modified(entry))
+            cube = Cube(str(entry), headers, attrs, opened)
             yield cube, partial(_read_netcdf, handle, headers)
     else:
         for dataset in open_file(entry, decode_times=False, decode_timedelta=False):
@@ -78,9 +86,17 @@ def _netcdf_handle(file: SourceFile) -> Iterator[netCDF4.Dataset]:
 
 
 @contextmanager
-def _open_netcdf(file: SourceFile, headers: dict[str, Header]) -> Iterator[Read]:
+def _open_netcdf(
+    file: SourceFile, headers: dict[str, Header], modified: int | None
+) -> Iterator[Read]:
     with reading(file), _netcdf_handle(file) as handle:
+        if _modified(file) != modified:
+            raise FieldsiftError(f"{file} changed while it was in use. Run again.")
         yield partial(_read_netcdf, handle, headers)
+
+
+def _modified(file: SourceFile) -> int | None:
+    return None if file.is_remote else Path(file.location).stat().st_mtime_ns
 
 
 def _netcdf_header(variable: netCDF4.Variable) -> Header:

@@ -24,7 +24,7 @@ def open_file(file: SourceFile, **decoding: Any) -> list[xr.Dataset]:
     `decoding` takes the switches of `xarray.decode_cf`, such as `mask_and_scale=False`.
     """
     with reading(file):
-        if file.is_remote:
+        if file.is_streamed:
             return remote.with_retries(file.location, lambda: _open(file, decoding))
         return _open(file, decoding)
 
@@ -37,6 +37,8 @@ def reading(file: object) -> Iterator[None]:
     except (FieldsiftError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, FileNotFoundError | PermissionError) and error.strerror:
+            raise FieldsiftError(f"Cannot read {file}: {error.strerror}.") from error
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or repr(error)
         raise FieldsiftError(
             f"Cannot read {file}: it may be cut short or damaged ({cause})."
@@ -55,7 +57,7 @@ def _open(file: SourceFile, decoding: dict[str, Any]) -> list[xr.Dataset]:
         return [xr.open_dataset(file.location, engine="zarr", **options)]
     if file.format == "fsz":
         return [xr.open_dataset(file.local_path(), engine="fieldsift", **options)]
-    if file.format == "netcdf4" and file.is_remote and file.member is None:
+    if file.is_streamed:
         store = remote.filesystem(file.location, file.anonymous)
         stream = store.open(file.location, block_size=_REMOTE_BLOCK_BYTES, cache_type="blockcache")
         return [xr.open_dataset(stream, engine="h5netcdf", **options)]

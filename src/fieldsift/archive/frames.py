@@ -12,13 +12,13 @@ import numpy as np
 
 from fieldsift.archive.clock import HOUR, Clock, is_duration, to_hours, to_ticks
 from fieldsift.archive.cubes import Cube, Header, Read
-from fieldsift.archive.placement import Coordinate, Plane
+from fieldsift.archive.placement import Plane
+from fieldsift.archive.planes import find_plane
 from fieldsift.archive.roles import START_NAMES, Role, level_kind, role_of
 from fieldsift.archive.variable import describing_attrs
 from fieldsift.errors import FieldsiftError
 
 _LINKING_ATTRS = ("coordinates", "bounds", "climatology", "grid_mapping")
-_GRIB_ONLY_LEVELS = "GRIB_levelCode"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +77,7 @@ def find_frames(cube: Cube, read: Read) -> tuple[dict[str, Frame], dict[str, str
 class _Survey:
     def __init__(self, cube: Cube, read: Read) -> None:
         self.cube, self.read, self.headers = cube, read, cube.headers
-        self.sizes = {
-            dim: size
-            for header in cube.headers.values()
-            for dim, size in zip(header.dims, header.shape, strict=True)
-        }
+        self.sizes = cube.sizes
         linked = {
             name
             for header in cube.headers.values()
@@ -100,7 +96,7 @@ class _Survey:
         }
 
     def run(self) -> tuple[dict[str, Frame], dict[str, str]]:
-        frames, skipped, plane = {}, {}, self._plane()
+        frames, skipped, plane = {}, {}, find_plane(self.cube, self.read, self.roles)
         known: dict[object, Frame] = {}
         for name, header in self.headers.items():
             if name in self.helpers:
@@ -116,70 +112,11 @@ class _Survey:
                 skipped[name] = str(reason)
         return frames, skipped
 
-    def _coordinate_of(self, dim: str, roles: tuple[Role, ...]) -> str | None:
-        """The 1-D coordinate along `dim` that has one of these roles; its namesake first."""
+    def _coordinate_of(self, dim: str, role: Role) -> str | None:
+        """The 1-D coordinate along `dim` that has this role; its namesake first."""
         along = [name for name in self.helpers if self.headers[name].dims == (dim,)]
         along.sort(key=lambda name: (name != dim, name != "Times", name))
-        return next((name for name in along if self.roles[name] in roles), None)
-
-    def _plane(self) -> Plane | None:
-        def find(role: Role, rank: range) -> list[str]:
-            names = (name for name in self.headers if self.roles[name] == role)
-            found = [name for name in names if len(self.headers[name].dims) in rank]
-            return sorted(found, key=lambda name: ("stag" in str(self.headers[name].dims), name))
-
-        lats, lons = find("latitude", range(1, 2)), find("longitude", range(1, 2))
-        lat_maps, lon_maps = find("latitude", range(2, 4)), find("longitude", range(2, 4))
-        if lats and lons:
-            lat, lon = (max(names, key=self._use) for names in (lats, lons))
-            dims = (*self.headers[lat].dims, *self.headers[lon].dims)
-            if dims[0] == dims[1]:
-                raise FieldsiftError(
-                    f"{self.cube.label} lists its {self.sizes[dims[0]]:,} cells one by one (a "
-                    "reduced Gaussian or unstructured grid), not in rows and columns. Regrid it "
-                    "first: `cdo setgridtype,regular IN OUT` for a reduced Gaussian grid, else "
-                    "`cdo remapcon,r360x180 IN OUT`."
-                )
-            return self._build_plane((dims[0], dims[1]), lat, lon, geographic=True)
-        dim_roles = {dim: role_of(dim, self.headers.get(dim)) for dim in self.sizes}
-        ys = [dim for dim, role in dim_roles.items() if role in ("y", "latitude")]
-        xs = [dim for dim, role in dim_roles.items() if role in ("x", "longitude")]
-        if lat_maps and lon_maps:
-            first, second = self.headers[lat_maps[0]].dims[-2:]
-            y, x = (second, first) if first in xs or second in ys else (first, second)
-        elif ys and xs:
-            y, x = ys[0], xs[0]
-        else:
-            return None
-        plane = self._build_plane((y, x), y, x, geographic=False)
-        if not (lat_maps and lon_maps):
-            return plane
-        positions = (self._map(lat_maps[0], y), self._map(lon_maps[0], y))
-        return replace(plane, positions=positions)
-
-    def _use(self, coordinate: str) -> int:
-        (dim,) = self.headers[coordinate].dims
-        return sum(dim in header.dims for header in self.headers.values())
-
-    def _build_plane(self, dims: tuple[str, str], y: str, x: str, geographic: bool) -> Plane:
-        def load(name: str) -> Coordinate | None:
-            if name not in self.headers:
-                return None
-            return Coordinate(name, self.read(name, ...), self._attrs(name))
-
-        mappings = (str(header.attrs.get("grid_mapping")) for header in self.headers.values())
-        name = next((name for name in mappings if name in self.headers), None)
-        mapping = Coordinate(name, np.zeros(()), self._attrs(name)) if name else None
-        shape = (self.sizes[dims[0]], self.sizes[dims[1]])
-        return Plane(dims, shape, load(y), load(x), geographic, None, mapping)
-
-    def _map(self, name: str, y: str) -> Coordinate:
-        dims = self.headers[name].dims
-        values = self.read(name, 0 if len(dims) == 3 else ...)
-        return Coordinate(name, values if dims[-2] == y else values.T, self._attrs(name))
-
-    def _attrs(self, name: str) -> dict[str, Any]:
-        return describing_attrs(self.headers[name].attrs) if name in self.headers else {}
+        return next((name for name in along if self.roles[name] == role), None)
 
     def _frame(self, header: Header, plane: Plane | None) -> Frame:
         if any(dim.endswith("_stag") for dim in header.dims):
@@ -195,19 +132,17 @@ class _Survey:
             is_level = name == header.attrs.get("GRIB_typeOfLevel")
             if scalar_role := "level" if is_level else self.roles[name]:
                 found.setdefault(scalar_role, (name, None))
-        if "time" in found and (
-            version := self._coordinate_of(found["time"][1] or "", ("version",))
-        ):
-            found.setdefault("version", (version, found["time"][1]))
+        time_dim = found["time"][1] if "time" in found else None
+        if time_dim and (version := self._coordinate_of(time_dim, "version")):
+            found.setdefault("version", (version, time_dim))
         axes, clock = {}, None
         for role in found.keys() & {"time", "lead", "member", "level", "version"}:
             axes[role], role_clock = self._axis(role, *found[role])
             clock = clock or role_clock
         if "member" not in axes and (label := self.cube.attrs.get("variant_label")):
-            axes["member"] = Axis(
-                "member", None, np.array([label]), np.array([label]), kind="global"
-            )
-        if "level" in axes and (code := self.cube.attrs.get(_GRIB_ONLY_LEVELS)):
+            labels = np.array([label])  # CMIP names the member in a global attribute.
+            axes["member"] = Axis("member", None, labels, labels, kind="global")
+        if "level" in axes and (code := self.cube.attrs.get("GRIB_levelCode")):
             axes["level"] = replace(axes["level"], kind=f"type{code}")
         sizes = dict(zip(header.dims, header.shape, strict=True))
         return Frame(sizes, plane, axes, clock, _time_is_start(axes))
@@ -222,7 +157,7 @@ class _Survey:
                 role = "lead" if is_duration(header.dtype, header.attrs) else role
             if dim == "batch" and "datetime" in self.headers:
                 role, name = "time", "datetime"
-            elif header is None and (dates := self._coordinate_of(dim, ("time",))):
+            elif header is None and (dates := self._coordinate_of(dim, "time")):
                 role, name = "time", dates
             elif role is None and header and is_duration(header.dtype, header.attrs):
                 role = "lead"
@@ -263,7 +198,7 @@ class _Survey:
             values = np.array([str(label).lstrip("0") not in ("1", "1.0") for label in labels])
         elif labels.dtype.kind in "SO":
             values = labels = labels.astype(str)
-        return Axis(name, dim, values, labels, self._attrs(name), kind), clock
+        return Axis(name, dim, values, labels, describing_attrs(attrs), kind), clock
 
 
 def _tidy(levels: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,15 +12,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fieldsift.archive.clock import HOUR, Clock
+from fieldsift.archive.clock import HOUR, Clock, to_durations
 from fieldsift.archive.frames import Axis
 from fieldsift.archive.grid import Grid
 from fieldsift.archive.placement import Placement
-from fieldsift.archive.variable import Position, Variable
+from fieldsift.archive.stacking import restack
+from fieldsift.archive.tracks import Track
+from fieldsift.archive.variable import Variable, describing_attrs
 
 Compute = Callable[[np.ndarray], np.ndarray]
 BLOCK_BYTES = 32 * 2**20
 NO_SAMPLE = -1
+_NONE = (np.empty(0), np.empty(0))  # the values and labels of an axis that no file has
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Layout:
             for i, name in enumerate(outputs)
         }
         restored, rank = {}, {dim: place for place, dim in enumerate(self.order)}
-        for name, (variable, array) in _restack(fields, outputs, coordinates).items():
+        for name, (variable, array) in restack(fields, outputs, coordinates).items():
             ordered = sorted(array.dims, key=lambda dim: rank.get(str(dim), -1))
             restored[name] = array = array.transpose(*ordered)
             array.attrs = dict(variable.attrs)
@@ -113,12 +115,25 @@ class Layout:
             labels, encoding = self.clock.dates(placed.values), {"calendar": self.clock.calendar}
             attrs.pop("units", None)
         elif role == "lead":
-            labels = _durations(placed.values * HOUR)
+            labels = to_durations(placed.values * HOUR)
             attrs.pop("units", None)
         return xr.Variable(placed.dims, np.reshape(labels, placed.shape), attrs, encoding)
 
 
-_NONE = (np.empty(0), np.empty(0))
+def layout_of(leader: Track, tracks: Sequence[Track], clock: Clock | None) -> Layout:
+    axes = {}
+    for role in ("time", "lead", "member", "level"):
+        if holder := next((track for track in (leader, *tracks) if role in track.table), None):
+            parts = [piece.frame.axes[role] for piece in holder.pieces if role in piece.frame.axes]
+            values = np.concatenate([part.values for part in parts])
+            labels = np.concatenate([p.values if role == "time" else p.labels for p in parts])
+            firsts = np.sort(np.unique(values, return_index=True)[1])
+            template = next((part for part in parts if part.dim), parts[0])
+            axes[role] = replace(template, values=values[firsts], labels=labels[firsts])
+    first = leader.pieces[0]
+    order = max((track.pieces[0].header.dims for track in (leader, *tracks)), key=len)
+    attrs = describing_attrs(first.cube.attrs)
+    return Layout(first.placement, axes, order, clock, first.frame.time_is_start, attrs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,74 +181,3 @@ def _chunks(shape: tuple[int, ...], most: int) -> tuple[int, ...]:
         chunks.append(min(size, most))
         most = max(1, most // size)
     return tuple(reversed(chunks))
-
-
-def _durations(seconds: Any) -> np.ndarray:
-    return np.round(seconds).astype("int64").astype("timedelta64[s]").astype("timedelta64[ns]")
-
-
-def _restack(
-    fields: dict[str, xr.Variable],
-    outputs: Mapping[str, Variable],
-    coordinates: dict[str, xr.Variable],
-) -> dict[str, tuple[Variable, xr.Variable]]:
-    """Stack `t850` and `t500` back into `t`, adding the coordinates of such axes."""
-    places = _restorable_positions(outputs, set(coordinates))
-    labels: dict[str, dict[Any, Position]] = defaultdict(dict)
-    for place in sorted((p for own in places.values() for p in own), key=lambda p: p.rank):
-        labels[place.axis].setdefault(place.label, place)
-    for axis, known in labels.items():
-        first, values = next(iter(known.values())), np.array(list(known))
-        attrs = {k: v for k, v in first.attrs.items() if k != "units" or first.role != "lead"}
-        coordinate = xr.Variable(
-            axis, _durations(values) if first.role == "lead" else values, attrs
-        )
-        scalar = len(known) == 1 and first.is_scalar
-        coordinates[axis] = coordinate[0] if scalar else coordinate
-    families: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
-    for name, own in places.items():
-        family = (outputs[name].origin or name) if own else name
-        families[family][tuple(place.label for place in own)] = name
-
-    def stack(members: dict[tuple[Any, ...], str], at: tuple[Any, ...]) -> xr.Variable:
-        some = next(iter(members.values()))
-        if len(at) == len(places[some]):
-            return fields[members[at]] if at in members else xr.full_like(fields[some], np.nan)
-        axis = places[some][len(at)].axis
-        parts = [stack(members, (*at, label)) for label in labels[axis]]
-        return xr.Variable.concat(parts, axis) if coordinates[axis].ndim else parts[0]
-
-    return {
-        family: (outputs[next(iter(members.values()))], stack(members, ()))
-        for family, members in families.items()
-    }
-
-
-def _restorable_positions(
-    outputs: Mapping[str, Variable], taken: set[str]
-) -> dict[str, list[Position]]:
-    """Keep a field's positions only if the result would be read back under the same names."""
-    places = {
-        name: [p for p in variable.positions if p.value is not None and p.axis not in taken]
-        for name, variable in outputs.items()
-    }
-    for name, variable in outputs.items():
-        renamed = name != variable.name
-        if variable.origin and (renamed or variable.origin in outputs):
-            places[name] = []
-    stated = defaultdict(list)
-    for own in places.values():
-        for place in own:
-            stated[place.axis].append(place)
-    for name, own in places.items():
-        if outputs[name].origin is None:
-            # Its only level goes unsaid unless the axis holds no other; a scalar labels them all.
-            places[name] = [
-                place
-                for place in own
-                if all(
-                    replace(other, rank=0) == replace(place, rank=0) for other in stated[place.axis]
-                )
-                and (not place.is_scalar or len(stated[place.axis]) == len(outputs))
-            ]
-    return places

@@ -16,10 +16,11 @@ from fieldsift.progress import track
 READ_BYTES = 2**30
 FEWEST_SAMPLES = 96
 CLIMATOLOGY_BYTES = 320 * 2**20
-# A mean of k maps has 1 + 1/k times the squared error of the true mean.
-FEWEST_PER_GROUP = 3
 _LONGEST_UNSEEN_SEASON = 1 / 8
-_GROUPINGS = (("month", "hour"), ("month",), ("hour",), ())
+_WEEK = 7 * 24 * 3600
+# The fewest time steps and weeks behind each map. A mean of k maps has 1 + 1/k times the squared
+# error of the true mean, and a few days of one month are only one spell of weather.
+_GROUPINGS = {("month", "hour"): (8, 3), ("month",): (3, 3), ("hour",): (3, 1), (): (1, 1)}
 
 
 def compute_statistics(archive: Archive, split: Split) -> Statistics:
@@ -28,7 +29,7 @@ def compute_statistics(archive: Archive, split: Split) -> Statistics:
     groups, labels = _choose_groups(archive.samples, indices, archive.sample_bytes)
     moments = [
         (_Directions if archive.variables[name].is_angle else _Moments)(
-            len(labels), archive.grid.shape
+            len(labels), archive.grid.shape, len(indices)
         )
         for name in archive.names
     ]
@@ -74,15 +75,15 @@ def _choose_groups(
         del columns["hour"]  # Mid-month stamps fall at 00 or 12, which means nothing.
     table = pd.DataFrame({k: v for k, v in columns.items() if v is not None and np.ptp(v) > 0})
     times = (np.arange(len(samples)) if samples.ticks is None else samples.ticks)[indices]
-    for grouping in _GROUPINGS:
+    for grouping, fewest in _GROUPINGS.items():
         keys = [*grouping, *({"level"} & set(table))]
         if not keys or not set(keys) <= set(table):
             continue
         grouped = table.groupby(keys)
         groups = grouped.ngroup().to_numpy()[indices]
-        # Members of one moment say no more of the season than one of them does.
-        counts = pd.Series(times).groupby(groups).agg("nunique" if grouping else "size")
-        enough = len(counts) == grouped.ngroups and counts.min() >= FEWEST_PER_GROUP
+        # Members of one moment say no more of the usual weather than one of them does.
+        seen = pd.DataFrame({"steps": times, "weeks": times // _WEEK}).groupby(groups).nunique()
+        enough = len(seen) == grouped.ngroups and (seen.min().to_numpy() >= fewest).all()
         if enough and grouped.ngroups * sample_bytes <= CLIMATOLOGY_BYTES:
             return groups, grouped.size().index.to_frame(index=False)
     return np.zeros(len(indices), int), pd.DataFrame(index=[0])
@@ -98,10 +99,10 @@ def _covers_year(samples: Samples, train: np.ndarray) -> bool:
 class _Moments:
     """Sums of departures from each cell's first value, so that 100,000 Pa loses no digits."""
 
-    def __init__(self, groups: int, shape: tuple[int, int]) -> None:
+    def __init__(self, groups: int, shape: tuple[int, int], samples: int) -> None:
         self.origin = np.full(shape, np.nan, np.float32)
         self.sums = np.zeros((groups, *shape), np.float32)
-        self.counts = np.zeros((groups, *shape), np.int32)
+        self.counts = np.zeros((groups, *shape), np.min_scalar_type(samples))
         self.total, self.squares = np.zeros(shape), np.zeros(shape)
         self.low, self.high = np.inf, -np.inf
 
@@ -122,11 +123,11 @@ class _Moments:
             total = departures[chosen].sum(axis=0, dtype=np.float64)
             self.total += total
             self.sums[group] += total
-            self.counts[group] += chosen.sum() if complete else present[chosen].sum(axis=0)
+            self.counts[group] += present[chosen].sum(axis=0, dtype=self.counts.dtype)
 
     def finish(self, climatology: np.ndarray) -> dict[str, np.ndarray]:
         """Fill `climatology`. A cell that was never present gets the field's overall values."""
-        counts = self.counts.sum(axis=0)
+        counts = self.counts.sum(axis=0, dtype=int)
         valid, divisor = counts > 0, np.maximum(counts, 1)
         shift = self.total / divisor
         variances = np.maximum(self.squares / divisor - shift**2, 0)
@@ -152,9 +153,9 @@ class _Moments:
 class _Directions(_Moments):
     """The mean of 350 and 10 degrees is 0, so directions are averaged as unit vectors."""
 
-    def __init__(self, groups: int, shape: tuple[int, int]) -> None:
-        super().__init__(groups, shape)
-        self.parts = _Moments(groups, shape), _Moments(groups, shape)
+    def __init__(self, groups: int, shape: tuple[int, int], samples: int) -> None:
+        super().__init__(groups, shape, samples)
+        self.parts = _Moments(groups, shape, samples), _Moments(groups, shape, samples)
 
     def add(self, values: np.ndarray, groups: np.ndarray) -> None:
         super().add(values, groups)

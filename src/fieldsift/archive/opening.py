@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import difflib
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fieldsift.archive import consistency, probing, quantities
+from fieldsift.archive import consistency, probing
 from fieldsift.archive.archive import Archive, Contents
+from fieldsift.archive.choosing import NOT_ASKED, choose_tracks, is_invariant
 from fieldsift.archive.clock import Clock
-from fieldsift.archive.frames import Axis
 from fieldsift.archive.joining import join_tracks
-from fieldsift.archive.layout import Layout
-from fieldsift.archive.maps import Maps, Piece
+from fieldsift.archive.layout import layout_of
+from fieldsift.archive.maps import Maps
 from fieldsift.archive.options import ReadOptions
 from fieldsift.archive.pieces import gather_pieces
 from fieldsift.archive.sources import Source, SourceFile, expand_source
-from fieldsift.archive.tracks import EXTRA_AXES, Track, build_tracks, group_quantities, text_of
-from fieldsift.archive.variable import describing_attrs
+from fieldsift.archive.tracks import EXTRA_AXES, Track, text_of
 from fieldsift.errors import FieldsiftError
 
-_NOT_ASKED = "it is not among the asked variables"
 # Finding the empty steps means reading everything, so only a small archive is searched.
 _SEARCHED_BYTES = 2**27
 _SEARCHED_FILES = 500
@@ -47,21 +44,17 @@ def open_archive(
     """
     options = options or ReadOptions()
     asked = tuple(variables.split() if isinstance(variables, str) else variables or ())
-    entries = tuple(expand_source(source, options.anonymous))
-    in_memory = any(isinstance(entry, xr.Dataset) for entry in entries)
-    return (_open if in_memory else _open_once)(entries, options, asked, tuple(varying))
+    entries = expand_source(source, options.anonymous)
+    files = tuple(entry for entry in entries if isinstance(entry, SourceFile))
+    if len(files) < len(entries):
+        return _Opening(entries, options, asked, tuple(varying)).run()
+    return _open_once(files, options, asked, tuple(varying))
 
 
-def _open(
-    entries: Sequence[SourceFile | xr.Dataset],
-    options: ReadOptions,
-    asked: tuple[str, ...],
-    varying: tuple[str, ...],
-) -> Archive:
-    return _Opening(entries, options, asked, varying).run()
-
-
-_open_once = lru_cache(maxsize=4)(_open)
+@lru_cache(maxsize=4)
+def _open_once(*arguments: Any) -> Archive:
+    """Files carry their stamps, so a changed one is never answered from here."""
+    return _Opening(*arguments).run()
 
 
 class _Opening:
@@ -79,20 +72,20 @@ class _Opening:
         self.clock: Clock | None = None
 
     def run(self) -> Archive:
-        fields, fixed = self._choose(self._tracks())
+        fields, fixed = choose_tracks(
+            self.maps, self.options, self.asked, self.varying, self.skipped
+        )
         grid = consistency.common_grid([*fields, *fixed])
         consistency.check_size(grid, len(fields))
         self.maps = Maps(self.maps.pieces, grid.shape, self.options.missing)
         self.clock = consistency.common_clock(fields)
         fields, static = self._sort_by_behaviour(self._within_period(fields), fixed)
-        contents = self._contents(self._without_gapped_levels(fields))
-        names = tuple(contents.addresses)
-        empty = self._empty_steps(contents, 4 * len(names) * int(np.prod(grid.shape)))
+        contents, empty = self._line_up(self._without_gapped_levels(fields))
         variables = {track.name: track.variable for track in (*fields, *static)}
-        self._note_roles(fields, contents.table)
+        self.notes += _remarks(fields, contents.table)
         static_maps = np.array(list(static.values()), np.float32).reshape(-1, *grid.shape)
         return Archive(
-            names=names,
+            names=tuple(contents.addresses),
             static_names=tuple(track.name for track in static),
             variables=variables,
             static=static_maps,
@@ -104,58 +97,6 @@ class _Opening:
             left_out=np.flatnonzero(empty),
         )
 
-    def _tracks(self) -> list[Track]:
-        pieces, groups = self.maps.pieces, group_quantities(self.maps.pieces)
-        for name in list(groups) if self.asked else ():
-            named = any(re.match(rf"{re.escape(name)}($|[\d_-])", asked) for asked in self.asked)
-            if not named and not any(_may_be_static([pieces[n] for n in g]) for g in groups[name]):
-                del groups[name]
-                self.skipped[name] = _NOT_ASKED
-        tracks, sliced_away = build_tracks(self.maps, groups, self.options, self.varying)
-        self.skipped |= sliced_away
-        taken, wanted = {track.name for track in tracks}, {*self.asked, *self.varying}
-        return sorted((_renamed(t, wanted - taken) for t in tracks), key=lambda track: track.name)
-
-    def _choose(self, tracks: list[Track]) -> tuple[list[Track], list[Track]]:
-        """The asked fields, which may vary, and the others that may be static."""
-        names = {track.name for track in tracks}
-        origins = {track.variable.origin for track in tracks} - names
-        for name in self.asked:
-            if name not in names and name not in origins:
-                self._refuse_name(name, names)
-        several_steps = any(_steps(track) > 1 for track in tracks) or any(
-            len(piece.frame.axes["time"].values) > 1
-            for piece in self.maps.pieces
-            if "time" in piece.frame.axes
-        )
-        timed = any(_steps(track) for track in tracks)
-        fields, fixed = [], []
-        for track in tracks:
-            by_origin = track.variable.origin in origins and track.variable.origin in self.asked
-            asked = not self.asked or track.name in self.asked or by_origin
-            single = len(track.table) == 1 or _steps(track) <= 1 >= track.count("member")
-            invariant = _is_invariant(track.pieces[0])
-            timeless = single and (several_steps or invariant or (timed and not _steps(track)))
-            if track.name in self.varying or (asked and not timeless):
-                fields.append(track)
-            elif timeless or invariant:
-                fixed.append(track)
-            else:
-                self.skipped[track.name] = _NOT_ASKED
-        if not fields:  # A file of masks or terrain is one sample.
-            fields = [track for track in fixed if not self.asked or track.name in self.asked]
-            fixed = [track for track in fixed if track not in fields]
-        return fields, fixed
-
-    def _refuse_name(self, name: str, names: set[str]) -> None:
-        if self.skipped.get(name, _NOT_ASKED) != _NOT_ASKED:
-            raise FieldsiftError(f"The variable {name} cannot be used: {self.skipped[name]}.")
-        known = sorted(names | {key for key, why in self.skipped.items() if why == _NOT_ASKED})
-        close = difflib.get_close_matches(name, known, n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        listing = " ".join(known[:60]) + " ..." * (len(known) > 60)
-        raise FieldsiftError(f"The input has no variable {name}.{hint} It has: {listing}")
-
     def _within_period(self, tracks: list[Track]) -> list[Track]:
         if (period := self.options.period) is None:
             return tracks
@@ -165,7 +106,10 @@ class _Opening:
         for track in tracks:
             if "valid" in track.table:
                 ticks = track.table["valid"].to_numpy()
-                if not (inside := self.clock.within(ticks, period)).any():
+                inside = self.clock.within(ticks, period)
+                if not inside.any() and is_invariant(track.pieces[0]):
+                    inside[:2] = True  # Terrain that is dated otherwise still holds.
+                elif not inside.any():
                     raise FieldsiftError(
                         f"{track.name} has no step in the period {'/'.join(period)}. It runs "
                         f"from {self.clock.label(ticks.min())} to {self.clock.label(ticks.max())}."
@@ -177,7 +121,7 @@ class _Opening:
     def _sort_by_behaviour(
         self, candidates: list[Track], fixed: list[Track]
     ) -> tuple[list[Track], dict[Track, np.ndarray]]:
-        fields, static, repeated = [], {}, Counter[str]()
+        fields, static, repeated = [], {}, {}
         for original in sorted([*candidates, *fixed], key=lambda track: track.name):
             consistency.check_units(original)
             track, repeated[original.name] = consistency.merge_repeats(
@@ -185,13 +129,13 @@ class _Opening:
             )
             forced = track.name in self.varying
             behaviour, first = probing.behaviour(track, self.maps)
-            one_step = len(track.table) == 1 and not _is_invariant(track.pieces[0])
+            one_step = len(track.table) == 1 and not is_invariant(track.pieces[0])
             if behaviour == "empty":
                 self.skipped[track.name] = "all its values are missing"
                 if forced or track.name in self.asked:
-                    self._refuse_name(track.name, set())
+                    raise FieldsiftError(f"All values of {track.name} are missing.")
             elif original in fixed and behaviour == "varying":
-                self.skipped[track.name] = _NOT_ASKED
+                self.skipped[track.name] = NOT_ASKED
             elif original in fixed or (behaviour == "unchanging" and not forced and not one_step):
                 static[track] = first
             else:
@@ -229,83 +173,61 @@ class _Opening:
             for track, rows in zip(tracks, found, strict=True)
         }
         dtypes = {t.name: np.result_type(*{piece.dtype for piece in t.pieces}) for t in tracks}
-        layout = _layout(leader, tracks, self.clock)
+        layout = layout_of(leader, tracks, self.clock)
         table = table[kept].reset_index(drop=True)
         return Contents(self.entries, self.options, self.maps, layout, table, addresses, dtypes)
 
-    def _empty_steps(self, contents: Contents, sample_bytes: int) -> np.ndarray:
-        rows = np.arange(len(contents.table))
-        empty = np.zeros(len(rows), bool)
-        if len(rows) * sample_bytes > _SEARCHED_BYTES or len(self.entries) > _SEARCHED_FILES:
-            return empty
-        if any(isinstance(entry, SourceFile) and entry.is_remote for entry in self.entries):
-            return empty
-        names = list(contents.addresses)
-        lacking = np.isnan(contents.read(rows, names)).all(axis=(2, 3))
-        empty, culprits = lacking.any(axis=1), ", ".join(np.array(names)[lacking.any(axis=0)])
-        if empty.all():
-            raise FieldsiftError(
-                f"At every step one of {culprits} is missing everywhere. Choose `variables`."
+    def _line_up(self, tracks: list[Track]) -> tuple[Contents, np.ndarray]:
+        """The contents, and which of their rows lack some field altogether."""
+        contents = self._contents(tracks)
+        lacking = self._empty_maps(contents)
+        if lacking.any(axis=1).all():
+            # Fields with different stamps were merged into one file, each empty at the other's.
+            holes = [
+                own[0, gone]
+                for own, gone in zip(contents.addresses.values(), lacking.T, strict=True)
+            ]
+            contents = self._contents(
+                [
+                    replace(track, table=track.table[~track.table["address"].isin(gone)])
+                    for track, gone in zip(tracks, holes, strict=True)
+                ]
             )
+            lacking = self._empty_maps(contents)
+        empty = lacking.sum(axis=1) > 0
         if empty.any():
+            culprits = ", ".join(np.array(list(contents.addresses))[lacking.any(axis=0)])
             self.notes.append(
-                f"{empty.sum()} of {len(rows)} samples are left out, because all values are "
+                f"{empty.sum()} of {len(empty)} samples are left out, because all values are "
                 f"missing there in {culprits}."
             )
-        return empty
+        return contents, empty
 
-    def _note_roles(self, tracks: list[Track], table: pd.DataFrame) -> None:
-        for role in EXTRA_AXES:
-            values = {p.value for t in tracks for p in t.variable.positions if p.role == role}
-            if role in table and (count := table[role].nunique()) > 1:
-                self.notes.append(f"The {count} {role}s are samples (see `{role}s_as`).")
-            elif len(values) > 1 and any(track.variable.origin for track in tracks):
-                self.notes.append(f"{role.title()}s are separate variables (see `{role}s_as`).")
-        for variable in (track.variable for track in tracks):
-            if variable.accumulation:
-                self.notes.append(f"{variable.name} is accumulated {variable.accumulation}.")
-            if variable.is_angle:
-                self.notes.append(f"{variable.name} is a direction, and is treated as an angle.")
-            if variable.signed:
-                self.notes.append(
-                    f"{variable.name} passes the limits that its name implies, as an anomaly "
-                    "would, so results are not held to them."
-                )
+    def _empty_maps(self, contents: Contents) -> np.ndarray:
+        shape = (len(contents.table), len(contents.addresses))
+        large = 4 * math.prod((*shape, *self.maps.shape)) > _SEARCHED_BYTES
+        far = any(isinstance(entry, SourceFile) and entry.is_remote for entry in self.entries)
+        if large or far or len(self.entries) > _SEARCHED_FILES:
+            return np.zeros(shape, bool)
+        values = contents.read(np.arange(shape[0]), list(contents.addresses))
+        return np.isnan(values).all(axis=(2, 3))
 
 
-def _steps(track: Track) -> int:
-    return max(track.count("valid"), track.count("lead"))
-
-
-def _renamed(track: Track, wanted: set[str]) -> Track:
-    if (name := next((alias for alias in track.aliases if alias in wanted), None)) is None:
-        return track
-    origin = track.variable.origin or track.name
-    return replace(track, variable=replace(track.variable, name=name, origin=origin))
-
-
-def _is_invariant(piece: Piece) -> bool:
-    level = piece.frame.axes.get("level")
-    surface = piece.name == "z" and (level is None or level.kind == "surface")
-    return surface or quantities.is_invariant(piece.name, piece.header.attrs)
-
-
-def _may_be_static(pieces: Sequence[Piece]) -> bool:
-    times = (piece.frame.axes["time"].values[:2] for piece in pieces if "time" in piece.frame.axes)
-    return _is_invariant(pieces[0]) or len({tick for pair in times for tick in pair}) < 2
-
-
-def _layout(leader: Track, tracks: Sequence[Track], clock: Clock | None) -> Layout:
-    axes = {}
-    for role in ("time", *EXTRA_AXES[::-1]):
-        if holder := next((track for track in (leader, *tracks) if role in track.table), None):
-            parts = [piece.frame.axes[role] for piece in holder.pieces if role in piece.frame.axes]
-            values = np.concatenate([part.values for part in parts])
-            labels = np.concatenate([p.values if role == "time" else p.labels for p in parts])
-            firsts = np.sort(np.unique(values, return_index=True)[1])
-            template: Axis = next((part for part in parts if part.dim), parts[0])
-            axes[role] = replace(template, values=values[firsts], labels=labels[firsts])
-    first = leader.pieces[0]
-    order = max((track.pieces[0].header.dims for track in (leader, *tracks)), key=len)
-    attrs = describing_attrs(first.cube.attrs)
-    return Layout(first.placement, axes, order, clock, first.frame.time_is_start, attrs)
+def _remarks(tracks: list[Track], table: pd.DataFrame) -> Iterator[str]:
+    for role in EXTRA_AXES:
+        named = (track.variable for track in tracks if track.variable.origin)
+        values = {p.value for variable in named for p in variable.positions if p.role == role}
+        if role in table and (count := table[role].nunique()) > 1:
+            yield f"The {count} {role}s are samples (see read.{role}s_as)."
+        elif len(values) > 1:
+            yield f"{role.title()}s are separate variables (see read.{role}s_as)."
+    for variable in (track.variable for track in tracks):
+        if variable.accumulation:
+            yield f"{variable.name} is accumulated {variable.accumulation}."
+        if variable.is_angle:
+            yield f"{variable.name} is a direction, and is treated as an angle."
+        if variable.signed:
+            yield (
+                f"{variable.name} passes the limits that its name implies, as an anomaly would, "
+                "so results are not held to them."
+            )

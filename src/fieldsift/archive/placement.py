@@ -145,7 +145,7 @@ def _labels(plane: Plane) -> tuple[np.ndarray, np.ndarray]:
 def _eastward(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     """The columns in eastward order, their longitudes, and whether they close the circle."""
     slack = TOLERANCE * spacing(np.sort(labels))
-    east = (labels + slack) % 360 - slack
+    east = labels - 360 * np.floor((labels + slack) / 360)
     order = np.argsort(east, kind="stable")
     order = order[np.diff(east[order], prepend=-np.inf) > slack]
     if closes_circle(east[order]):
@@ -153,7 +153,8 @@ def _eastward(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     gaps = np.diff(east[order], append=east[order[0]] + 360)
     order = np.roll(order, -(int(gaps.argmax()) + 1))
     west = labels[order[0]]
-    return order, wrap(west + slack) - slack + (labels[order] - west) % 360, False
+    onward = labels[order] - 360 * np.floor((labels[order] - west) / 360)
+    return order, onward - 360 * np.floor((west + slack + 180) / 360), False
 
 
 _EDGE_SLACK = 1e-4  # degrees: an edge typed as 10.1 includes the float32 nearest to it

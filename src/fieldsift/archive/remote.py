@@ -92,9 +92,18 @@ def list_folder(url: str, anonymous: bool) -> list[str]:
 
 
 def describe(url: str, head_bytes: int, anonymous: bool) -> tuple[dict[str, Any], bytes]:
-    """A file's listing and its first bytes."""
+    """A file's listing and its first bytes; one more than asked if the server ignores ranges."""
     store = filesystem(url, anonymous)
-    return with_retries(url, lambda: (store.info(url), store.cat_file(url, 0, head_bytes)))
+
+    def head() -> bytes:
+        if not url.startswith("http"):
+            return store.cat_file(url, 0, head_bytes)
+        with store.open(
+            url, block_size=0, headers={"Range": f"bytes=0-{head_bytes - 1}"}
+        ) as stream:
+            return stream.read(head_bytes + 1)
+
+    return with_retries(url, lambda: (store.info(url), head()))
 
 
 def download(url: str, target: Path, anonymous: bool) -> None:

@@ -21,8 +21,8 @@ _STANDARD_NAMES: dict[Role, tuple[str, ...]] = {
     "level": ("air_pressure", "height", "depth", "altitude", "model_level_number"),
 }
 _ALIASES: dict[Role, tuple[str, ...]] = {
-    "latitude": ("lat", "latitude", "lats", "xlat", "xlat_m", "nav_lat"),
-    "longitude": ("lon", "longitude", "lons", "long", "xlong", "xlong_m", "nav_lon"),
+    "latitude": ("lat", "latitude", "lats", "xlat", "xlat_m", "nav_lat", "lat2d"),
+    "longitude": ("lon", "longitude", "lons", "long", "xlong", "xlong_m", "nav_lon", "lon2d"),
     "y": ("y", "j", "rlat", "south_north", "ny", "yc", "nlat", "row", "northing"),
     "x": ("x", "i", "rlon", "west_east", "nx", "xc", "nlon", "col", "column", "easting"),
     "time": (

@@ -38,6 +38,7 @@ class SourceFile:
     size: int
     member: str | None = None
     anonymous: bool = False
+    seekable: bool = True
 
     def __str__(self) -> str:
         return f"{self.location} ({self.member})" if self.member else self.location
@@ -49,6 +50,12 @@ class SourceFile:
     @property
     def is_remote(self) -> bool:
         return remote.is_url(self.location)
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether parts are fetched as they are needed. Other remote files are downloaded whole."""
+        by_range = self.format == "netcdf4" and self.seekable and self.member is None
+        return self.is_remote and (by_range or self.format == "zarr")
 
     def local_path(self) -> Path:
         """A path that C libraries can open: zip members and URLs get a copy for this process."""
@@ -131,18 +138,20 @@ def _walk(path: Path, named: bool) -> Iterator[SourceFile]:
 
 def _find_remote(url: str, anonymous: bool) -> Iterator[SourceFile]:
     for location in remote.match(url, anonymous):
-        metadata = remote.read_first(location, _ZARR_MARKERS, anonymous)
+        is_file = PurePosixPath(location).suffix in _SUFFIXES
+        metadata = None if is_file else remote.read_first(location, _ZARR_MARKERS, anonymous)
         if metadata is not None:
             yield SourceFile(location, "zarr", _digest([metadata]), 0, anonymous=anonymous)
-        elif children := remote.list_folder(location, anonymous):
+        elif not is_file and (children := remote.list_folder(location, anonymous)):
             for child in children:
                 if PurePosixPath(child).suffix in {*_SUFFIXES, ".zarr", ".fsz", ".zip", ""}:
                     yield from _find_remote(child, anonymous)
         else:
             details, head = remote.describe(location, _HEAD_BYTES, anonymous)
             if kind := _recognise(location, head, named=location == url):
-                stamp = _digest(sorted(details.items()))
-                yield SourceFile(location, kind, stamp, details["size"] or 0, anonymous=anonymous)
+                stamp, size = _digest(sorted(details.items())), details["size"] or 0
+                seekable = len(head) <= _HEAD_BYTES
+                yield SourceFile(location, kind, stamp, size, None, anonymous, seekable)
 
 
 def _unzip(file: SourceFile) -> Iterator[SourceFile]:
