@@ -1,0 +1,1 @@
+"""Relevance maps of the trained transfer model."""

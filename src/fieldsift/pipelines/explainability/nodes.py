@@ -1,0 +1,48 @@
+"""Explain the trained model, and write down what was found."""
+
+from typing import Any
+
+from fieldsift.archive import Archive, Split
+from fieldsift.parameters import RunOptions
+from fieldsift.relevance.options import ExplainabilityOptions
+from fieldsift.reports.page import Page
+
+
+def study_relevance(
+    checkpoint: Any,
+    rival_checkpoint: Any,
+    archive: Archive,
+    split: Split,
+    options: ExplainabilityOptions,
+    run: RunOptions,
+) -> Any:
+    """All the explanations, as a `Study`."""
+    from fieldsift.fitting.engine import Engine
+    from fieldsift.relevance.study import study
+    from fieldsift.transfer.model import TransferModel
+
+    model = TransferModel.load(checkpoint)
+    rival = TransferModel.load(rival_checkpoint) if rival_checkpoint else None
+    return study(model, rival, archive, split, options, Engine.choose(run.device), run.seed)
+
+
+def export_relevance(study: Any, archive: Archive) -> tuple[Any, Any, Any]:
+    """The answer to the question, its mean over time, and the field-to-field relevance."""
+    from fieldsift.relevance import export
+
+    subject, question, case = study.subject, study.question, study.cases[0]
+    timed, timeless = (export.Layout.of(archive, index) for index in (case.pick.index, None))
+    return (
+        export.explanation_dataset(timed, subject, question, case.pick, case.explanation),
+        export.average_dataset(
+            timeless, subject, question, case.pick.place, study.average, magnitude=True
+        ),
+        export.feeding_dataset(archive, subject, study.feeding),
+    )
+
+
+def report_relevance(study: Any, archive: Archive) -> Page:
+    """The explainability page."""
+    from fieldsift.reports.explainability import explainability_page
+
+    return explainability_page(study, archive)
