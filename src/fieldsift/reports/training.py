@@ -1,6 +1,8 @@
 """The training page: test errors beside the baselines', maps, loss curves and spectra."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,17 @@ from fieldsift.archive import Archive, Split, Variable
 from fieldsift.metrics import difference, skill
 from fieldsift.reports.maps import Panel, map_figure
 from fieldsift.reports.outline import find_outline
-from fieldsift.reports.page import Block, Callout, Command, Figure, Heading, Page, Table, Text
+from fieldsift.reports.page import (
+    Block,
+    Callout,
+    Command,
+    Figure,
+    Heading,
+    Page,
+    Table,
+    Text,
+    format_value,
+)
 from fieldsift.reports.style import BASELINE, COLOURS, subplots, with_units
 from fieldsift.reports.training_errors import expected_errors
 from fieldsift.transfer.evaluation import METHODS, TAIL_SHARE, standardized_mae
@@ -27,7 +39,6 @@ _METRICS = {
     "worst": "worst",
     "ssim": "SSIM",
     "psnr": "PSNR [dB]",
-    "data_range": "data range",
 }
 
 
@@ -36,6 +47,7 @@ def training_page(
     evaluation: xr.Dataset,
     archive: Archive,
     split: Split,
+    checkpoint: Path,
     studies: Sequence[Block] = (),
 ) -> Page:
     mae = standardized_mae(evaluation)
@@ -52,8 +64,8 @@ def training_page(
         ),
         Text("Store only the kept variables, and estimate the others when you need them:"),
         Command(
-            "fieldsift reduce 06_models/transfer.pt YOUR_FILES -o kept.nc\n"
-            "fieldsift reconstruct 06_models/transfer.pt kept.nc -o estimates.nc"
+            f"fieldsift reduce {quote(str(checkpoint))} YOUR_FILES -o kept.nc\n"
+            f"fieldsift reconstruct {quote(str(checkpoint))} kept.nc -o estimates.nc"
         ),
         Heading("Test errors beside the baselines"),
         _score_table(model, evaluation),
@@ -112,17 +124,23 @@ def _score_table(model: TransferModel, evaluation: xr.Dataset) -> Table:
         baseline = float(scores["mae"].sel(estimator="climatology"))
         for method in METHODS:
             values = [float(score) for score in scores.sel(estimator=method).values()]
-            label = with_units(name, model.variables[name].units) if method == "model" else ""
-            rows.append([label, METHOD_NAMES[method], skill(values[0], baseline), *values])
+            rows.append(
+                [name if method == "model" else "", method, skill(values[0], baseline), *values]
+            )
     given = range(0, len(rows), len(METHODS))
+    ranges = [
+        f"{name} {format_value(span)} {model.variables[name].units}".strip()
+        for name, span in evaluation["data_range"].to_series().items()
+    ]
     weighted = "weighted" if model.grid.area_weighted else "not weighted"
     caption = (
         f"On {evaluation.attrs['samples']} of the {evaluation.attrs['samples_in_split']} test "
-        f"samples, {weighted} by area. The model is what reconstruct gives. Skill is 1 minus "
+        f"samples, in each variable's units and {weighted} by area. "
+        f" The model is what reconstruct gives. Skill is 1 minus "
         f"MAE over that of climatology ({model.encoding.statistics.climatology_kind}). The "
         "regression has coefficients for each cell. Tails are where the truth is in the lowest or "
         f"highest {TAIL_SHARE:.0%} of training values. SSIM and PSNR take the training split's "
-        "maximum minus minimum as the data range."
+        f"maximum minus minimum as the data range: {', '.join(ranges)}."
     )
     return Table(["variable", "method", "skill", *_METRICS.values()], rows, caption, given)
 

@@ -82,8 +82,8 @@ def learn_latents(fields: Fields) -> np.ndarray:
     snapshots = fields.of(fields.pool(times, _LATENT_CELLS)).nan_to_num().to(bench.engine.device)
     with bench.engine.exact():
         latents = torch.stack([network.encode(each).cpu() for each in snapshots.split(1, dim=1)])
-    # What a channel holds for every variable and cell alike says nothing about their likeness.
-    return (latents - latents.mean(dim=(0, 1, 3, 4), keepdim=True)).flatten(2).numpy()
+    # What every field gets alike, from the biases or the edges, would pass for likeness.
+    return (latents - latents.mean(dim=(0, 1))).flatten(2).numpy()
 
 
 def learn_translation(fields: Fields, edge: tuple[int, int]) -> Translator:

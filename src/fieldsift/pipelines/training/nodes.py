@@ -44,6 +44,7 @@ def report_training(
     split: Split,
     checkpoint: Any,
     evaluation: Any,
+    output: str,
     asked: StudyOptions,
     stability: dict[str, Any] | None = None,
     early: dict[str, Any] | None = None,
@@ -66,10 +67,13 @@ def report_training(
     for title, pair in variants.items():
         sections += studies.variants_section(title, pair, archive) if pair else []
     if off := [name for name, value in asked if value is False]:
-        switches = ",".join(f"studies.{name}=true" for name in off)
+        switches = "\n".join(f"studies.{name}=true" for name in off)
         sections += [
             Heading("More studies"),
-            Text("To rerun the paper's other experiments on this data, add to --params:"),
+            Text(
+                "To rerun the paper's other experiments on this data, add any of these to --params:"
+            ),
             Command(switches),
         ]
-    return training_page(TransferModel.load(checkpoint), evaluation, archive, split, sections)
+    path = Path(output, "06_models", "transfer.pt")
+    return training_page(TransferModel.load(checkpoint), evaluation, archive, split, path, sections)

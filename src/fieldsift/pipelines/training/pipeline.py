@@ -74,7 +74,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.report_training,
-                ["archive", "split", *_MODEL, "params:studies", *_STUDIES],
+                ["archive", "split", *_MODEL, "params:output", "params:studies", *_STUDIES],
                 "training_page",
                 name="report_training",
             ),

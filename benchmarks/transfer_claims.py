@@ -1,0 +1,100 @@
+"""The claims of Farokhmanesh et al. (2023), measured with short trainings.
+
+    python -m benchmarks.transfer_claims            # all, about 15 minutes on one core
+    python -m benchmarks.transfer_claims stability  # one of them
+
+Needs FIELDSIFT_DATA.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.selection_quality import CASES, Case
+from fieldsift.parameters import RunOptions
+from fieldsift.selection.judge import Judge
+from fieldsift.selection.strategies import Iterative
+from fieldsift.selection.v2v import V2V
+from fieldsift.selection.workbench import Workbench
+from fieldsift.transfer.evaluation import standardized_mae
+from fieldsift.transfer.options import TrainingOptions
+from fieldsift.transfer.studies import converged_ranking, early_ranking, rank_stability
+from fieldsift.transfer.training import Task, train_and_test
+
+RUN = RunOptions(effort="quick")
+EARLY_STEPS, LATE_STEPS = 150, 750
+SMALL_CASES = [case for case in CASES if case.total == 6]
+
+
+def early_bench(case: Case) -> Workbench:
+    return case.bench(RUN, recipe={"steps": EARLY_STEPS, "validations": 1})
+
+
+def standing(case: Case, keep: tuple[str, ...]) -> str:
+    """Where a pick lies in the kept table of the exhaustive search."""
+    truth, pick = case.table(), " ".join(keep)
+    place, excess = truth.index.get_loc(pick) + 1, truth[pick] / truth.iloc[0] - 1
+    return f"keeps {pick}: rank {place} of {len(truth)}, {excess:.1%} above the best"
+
+
+def stability(case: Case, scratch: Path) -> Iterator[str]:
+    study = rank_stability(early_bench(case), 5, scratch)
+    usual = np.max(study["rank_shares"], axis=1)
+    yield (
+        f"rank correlation between seeds {study['rank_correlation']:.2f}; a variable takes its "
+        f"usual rank in {usual.mean():.0%} of ensembles, the least stable in {usual.min():.0%}"
+    )
+
+
+def ranking(case: Case, scratch: Path) -> Iterator[str]:
+    bench = early_bench(case)
+    early = early_ranking(bench, case.keep, 20, scratch / "early")
+    late = converged_ranking(bench, early, LATE_STEPS // EARLY_STEPS, scratch / "late")
+    yield (
+        f"rank correlation of early and late {late['rank_correlation']:.2f}; the early best "
+        f"ends {late['losses'][0] / min(late['losses']) - 1:.1%} above the late best"
+    )
+
+
+def iterative(case: Case, scratch: Path) -> Iterator[str]:
+    [pick] = Iterative(Judge(early_bench(case), scratch)).propose(case.keep)
+    yield standing(case, pick)
+
+
+def variants(case: Case, scratch: Path) -> Iterator[str]:
+    """In the paper's plain form: a climatology would do much of what per-cell scaling does."""
+    bench, keep = early_bench(case), case.table().index[0].split()
+    plain = {"free_context": False, "climatology": False, "recipe": {"steps": LATE_STEPS}}
+    changes = {
+        "ResNet, global": {},
+        "ResNet, per-cell": {"scaling": "per-cell"},
+        "UNet, global": {"network": {"architecture": "unet"}},
+    }
+    for label, change in changes.items():
+        errors = []
+        for seed in (0, 1):
+            run = RUN.model_copy(update={"seed": seed})
+            task = Task(bench.archive, bench.split, bench.encoding.statistics, run)
+            _, evaluation = train_and_test(task, (keep, TrainingOptions(**plain, **change)))
+            errors.append(f"{standardized_mae(evaluation)['network']:.4f}")
+        yield f"{label}, keeping {' '.join(keep)}: test MAE {' and '.join(errors)}"
+
+
+def v2v(case: Case, scratch: Path) -> Iterator[str]:
+    strategy = V2V(Judge(case.bench(RUN), scratch))
+    [pick], found = strategy.propose(case.keep), strategy.evidence
+    closest = np.array(found["distances"])[np.triu_indices(case.total, 1)].min()
+    yield f"groups {found['groups']}, closest pair {closest:.2f}; forced, {standing(case, pick)}"
+
+
+CLAIMS = {claim.__name__: claim for claim in (stability, ranking, iterative, variants, v2v)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or CLAIMS:
+        for each in CASES if name == "iterative" else SMALL_CASES:
+            with TemporaryDirectory() as folder:
+                for finding in CLAIMS[name](each, Path(folder)):
+                    print(f"| {name} | {each.name} | {finding} |", flush=True)
