@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that `import fieldsift` does not wait for torch.
 _HOMES = {
     "inspect": "archive.inspection",
+    "select": "selection.api",
     "reduce": "transfer.apply",
     "reconstruct": "transfer.apply",
     "upscale": "upscaling.apply",

@@ -12,7 +12,6 @@ from kedro.framework.project import pipelines
 from kedro.pipeline import Pipeline
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator
-from pydantic_core import ErrorDetails
 
 from fieldsift.archive import ReadOptions
 from fieldsift.errors import FieldsiftError
@@ -113,7 +112,7 @@ def _own_environment(env: str, conf: Path) -> Path:
     return Path(env).resolve()
 
 
-def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
+def _explain(problem: Any, model: type[BaseModel]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] != "extra_forbidden":
         given = "" if isinstance(problem["input"], dict) else f"={problem['input']!r}"
