@@ -42,7 +42,9 @@ def test_a_node_a_strategy_and_a_network_can_be_added_as_described(tmp_path):
 
     def python(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "src")}
-        subprocess.run([sys.executable, "-m", *arguments], cwd=tmp_path, env=environment, check=True)
+        subprocess.run(
+            [sys.executable, "-m", *arguments], cwd=tmp_path, env=environment, check=True
+        )
 
     python("pytest", "tests/pipelines/test_persistence.py")
     added = "persistence.lag=2,selection.strategy=backward,training.network.architecture=shallow"

@@ -42,7 +42,10 @@ def test_imports_point_down_the_layers():
 def test_every_imported_library_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = {**project["optional-dependencies"], "dev": []}
-    requirements = [*project["dependencies"], *(line for extra in extras.values() for line in extra)]
+    requirements = [
+        *project["dependencies"],
+        *(line for extra in extras.values() for line in extra),
+    ]
     declared = {re.match(r"[\w-]+", line)[0].lower().replace("-", "_") for line in requirements}
     graph = grimp.build_graph("fieldsift", include_external_packages=True, cache_dir=None)
     imported = {name.split(".")[0] for name in graph.modules} - sys.stdlib_module_names

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import warnings
 from typing import Any
 
 import click
@@ -78,8 +77,6 @@ def _run(typed: tuple[str, ...], force: bool, scheduler: str | None, **options: 
 
     if project.PACKAGE_NAME is None:
         project.configure_project("fieldsift")
-    # Kedro 1.7 calls parts of OmegaConf that version 2.4 deprecates.
-    warnings.filterwarnings("ignore", module="kedro.config|omegaconf")
     saved = (click.get_current_context().default_map or {}).get("params", "")  # From --config.
     if isinstance(saved, dict):
         saved = ",".join(f"{key}={json.dumps(value)}" for key, value in saved.items())

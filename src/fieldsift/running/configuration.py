@@ -1,6 +1,7 @@
 """Parameters are checked and completed from their models before anything runs."""
 
 import inspect
+import warnings
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -75,6 +76,8 @@ class CheckedConfigLoader(OmegaConfigLoader):
         """Besides the project's environments, `env` may be the path of a folder of one's own."""
         if env and Path(conf_source).is_dir() and not Path(conf_source, env).is_dir():
             env = str(_own_environment(env, Path(conf_source)))
+        # Kedro 1.7 calls a function that OmegaConf 2.4 deprecates.
+        warnings.filterwarnings("ignore", r"register_new_resolver\(\) is deprecated")
         super().__init__(conf_source, env, **options)
 
     def __getitem__(self, key: str) -> dict[str, Any]:
