@@ -1,4 +1,10 @@
+import contextlib
 import itertools
+import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,3 +52,41 @@ def save_grib(tmp_path):
         return tmp_path / name
 
     return write
+
+
+class Handler(SimpleHTTPRequestHandler):
+    """Logs each request, serves byte ranges if allowed, and hangs up on paths in `drops`."""
+
+    def do_GET(self):
+        server, path = self.server, Path(self.translate_path(self.path))
+        if not path.is_file():
+            return super().do_GET()
+        body, status = path.read_bytes(), 200
+        if server.ranges and (asked := re.match(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")):
+            body, status = body[int(asked[1]) : int(asked[2] or len(body)) + 1], 206
+        server.served.append((self.path, len(body)))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.path in server.drops:
+            server.drops.remove(self.path)
+            body = body[: len(body) // 2]
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(body)
+        return None
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web(tmp_path, monkeypatch):
+    """The test's folder, served over HTTP on the loopback interface at `web.url`."""
+    pytest.importorskip("aiohttp")
+    monkeypatch.setattr("fieldsift.archive.remote.RETRY_PAUSES", (0, 0))
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.served, server.drops, server.ranges = [], [], True
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

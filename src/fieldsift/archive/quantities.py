@@ -30,7 +30,8 @@ _USUAL = {word: usual for usual, words in _SPELLINGS.items() for word in words.s
 # A departure, a change or a net amount is signed, whatever it is a departure of.
 _SIGNED = re.compile(
     r"anom|tendenc|differen|depart|bias|error|increment|change|trend|perturb|residual|minus|"
-    r"standardi[sz]ed|normali[sz]ed|\blog|\bnet\b|divergence|convergence|\bindex|gradient|advect"
+    r"standardi[sz]ed|normali[sz]ed|\blog|\bnet\b|divergence|convergence|\bindex|gradient|advect|"
+    r"component|(ward|zonal|meridional|vertical|\b[uvwxy]) wind speed"
 )
 _FRACTION = (
     r"(area|binary) (fraction|mask)|(cloud|ice|snow|vegetation) (cover|fraction|concentration)$|"

@@ -35,8 +35,9 @@ def with_retries(url: str, action: Callable[[], Result]) -> Result:
         except FieldsiftError:
             raise
         except Exception as error:
-            # fsspec reports a failed HTTP request as a missing file, with the failure as cause.
-            if isinstance(error, FileNotFoundError) and error.__cause__ is None:
+            # fsspec reports any failed HTTP request as a missing file, with the failure as cause.
+            absent = not url.startswith("http") or getattr(error.__cause__, "status", 0) == 404
+            if isinstance(error, FileNotFoundError) and absent:
                 raise FieldsiftError(f"{url} does not exist.") from error
             if (pause := next(pauses, None)) is None:
                 cause = error.__cause__ or error
@@ -85,8 +86,9 @@ def list_folder(url: str, anonymous: bool) -> list[str]:
         details = store.info(url)
         if details["type"] != "directory" and details.get("mimetype") != "text/html":
             return []
+        inside = _as_url(store, details["name"]) + "/"
         children = (_as_url(store, path) for path in store.ls(f"{url}/", detail=False))
-        return sorted({child for child in children if child.startswith(f"{url}/")})
+        return sorted({child for child in children if child.startswith(inside)})
 
     return with_retries(url, attempt)
 

@@ -1,0 +1,65 @@
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+
+from fieldsift.archive import Variable, open_archive, write_netcdf
+from fieldsift.errors import FieldsiftError
+from fieldsift.workers import connect
+from tests.builders import build_dataset
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("fieldsift.archive.layout.BLOCK_BYTES", 6000)
+    monkeypatch.setattr("fieldsift.archive.writing._SLAB_BYTES", 20_000)
+
+
+def test_each_sample_is_computed_once_and_a_few_at_a_time(small_blocks, tmp_path):
+    truth = build_dataset(["t"], steps=10, members=3, levels=(850, 500), units={"t": "K"})
+    archive, calls = open_archive(truth), []
+
+    def compute(indices):
+        calls.append(indices)
+        return archive.read(indices, ["t500", "t850", "t850"])
+
+    result = archive.derive(compute, {**archive.variables, "copy": Variable("copy")})
+    assert not calls
+    write_netcdf(result, tmp_path / "out.nc")
+    assert sorted(np.concatenate(calls)) == list(range(30))
+    assert max(map(len, calls)) == 3
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "out.nc").t, truth.t)
+    with netCDF4.Dataset(tmp_path / "out.nc") as file:
+        assert file["t"].filters()["zlib"]
+        assert "_FillValue" not in file["lat"].ncattrs()
+
+
+def test_a_cluster_writes_the_same_file(small_blocks, scheduler, save, tmp_path):
+    truth = build_dataset()
+    with connect(scheduler):
+        write_netcdf(open_archive(save(truth)).to_dataset(), tmp_path / "out.nc")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "out.nc"), truth)
+
+
+def test_a_failure_leaves_the_earlier_file_whole(small_blocks, tmp_path):
+    truth = build_dataset()
+    archive, path = open_archive(truth), tmp_path / "out.nc"
+    write_netcdf(truth, path)
+
+    def fail_late(indices):
+        if indices.max() > 30:
+            raise OSError(28, "No space left on device")
+        return archive.read(indices) + 1
+
+    with pytest.raises(FieldsiftError, match=r"Cannot write .*out\.nc: No space left"):
+        write_netcdf(archive.derive(fail_late, archive.variables), path)
+    assert list(tmp_path.iterdir()) == [path]
+    xr.testing.assert_equal(xr.load_dataset(path), truth)
+
+
+def test_packing_in_the_encoding_is_not_inherited(tmp_path):
+    truth = build_dataset(static=["orog"]).chunk(time=7)
+    truth.a.encoding = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 262.0}
+    write_netcdf(truth, tmp_path / "out.nc")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "out.nc"), truth)
+    assert truth.a.encoding["scale_factor"] == 0.5
