@@ -110,7 +110,7 @@ def test_the_page_has_a_section_with_a_figure_for_each_study(task, results):
         "Is the ranking stable over seeds?",
         "Does an early ranking hold?",
         "The best subset against the worst",
-        "ResNet against UNet",
+        "One architecture against another",
         "Global against per-cell scaling",
     ]
     assert sum(isinstance(block, Figure) for block in page.blocks) == 4 + 7

@@ -27,7 +27,7 @@ from fieldsift.reports.style import BASELINE, COLOURS, subplots, with_units
 from fieldsift.reports.training_errors import expected_errors
 from fieldsift.transfer.evaluation import METHODS, TAIL_SHARE, standardized_mae
 from fieldsift.transfer.model import TransferModel
-from fieldsift.transfer.wording import ARCHITECTURE_NAMES, METHOD_NAMES, describe_shares
+from fieldsift.transfer.wording import METHOD_NAMES, architecture_name, describe_shares
 
 MOST_DRAWN = 6
 _DRAWN = {"model": COLOURS[0], "regression": COLOURS[1], "climatology": BASELINE}
@@ -212,7 +212,7 @@ def _loss_curves(history: dict[str, list[float]]) -> Any:
 
 def _describe_training(model: TransferModel) -> str:
     recipe, taken = model.record["recipe"], model.record["history"]["steps"][-1]
-    network = ARCHITECTURE_NAMES[model.design.architecture]
+    network = architecture_name(model.design.architecture)
     sentences = [
         f"A {network} with {model.parameter_count:,} parameters took {taken:,} steps of "
         f"{recipe['batch_size']} examples.",

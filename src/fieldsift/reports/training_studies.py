@@ -110,7 +110,7 @@ def variants_section(title: str, variants: dict[str, Any], archive: Archive) -> 
         Table(
             ["network", "parameters", "mean standardized MAE", *labels],
             rows,
-            "Test MAE of the networks alone, with the same subset, seed and recipe.",
+            "Test MAE of the networks alone, with the same subset, seed and budget.",
         ),
         Figure(figure, "Lower is better. Another seed can move each bar by a few percent."),
     ]

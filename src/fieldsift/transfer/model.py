@@ -163,7 +163,7 @@ class TransferModel:
             "shares": dict(self.shares),
             "record": dict(self.record),
         }
-        coefficients = self.regression.coefficients.numpy()
+        coefficients = self.regression.coefficients.half().numpy()
         arrays = xr.Dataset(
             {
                 "static": (("field", "y", "x"), encoding.static),
@@ -202,7 +202,7 @@ class TransferModel:
             encoding,
             design,
             rebuilder.eval(),
-            Regression(torch.from_numpy(arrays["regression"].values)),
+            Regression(torch.from_numpy(arrays["regression"].values).float()),
             described["shares"],
             described["record"],
         )
@@ -246,8 +246,8 @@ def baseline_encoding(encoding: Encoding) -> Encoding:
 def regression_predictors(
     encoding: Encoding, kept_anomalies: np.ndarray, samples: Samples, indices: np.ndarray
 ) -> Tensor:
-    clock = torch.from_numpy(encoding.clock.channels(samples, indices, encoding.grid))
-    return predictors(torch.from_numpy(kept_anomalies), clock, encoding.grid.periodic)
+    context = torch.from_numpy(encoding.timed(samples, indices, encoding.base(samples, indices)))
+    return predictors(torch.from_numpy(kept_anomalies), context, encoding.grid.periodic)
 
 
 def times_of(samples: Samples) -> dict[str, list[int]]:

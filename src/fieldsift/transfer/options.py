@@ -1,14 +1,25 @@
 """Parameters of the final training. Importing them does not import torch."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, PositiveInt
 
 from fieldsift.fitting.recipe import Design, Recipe
 from fieldsift.parameters import Effort, Names, Parameters
 
-_STEPS: dict[Effort, int] = {"quick": 3000, "standard": 20_000, "thorough": 80_000}
-_WIDTH: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 96}
+
+class _Budget(NamedTuple):
+    steps: int
+    batch_size: int
+    width: int
+
+
+_BUDGETS: dict[Effort, _Budget] = {
+    "quick": _Budget(3000, 16, 32),
+    "standard": _Budget(20_000, 64, 64),
+    "thorough": _Budget(60_000, 128, 96),
+}
+_CROP = 24
 
 
 class TrainingOptions(Parameters):
@@ -42,15 +53,20 @@ class TrainingOptions(Parameters):
 
     def at_effort(self, effort: Effort, training_samples: int) -> "TrainingOptions":
         """The same options, with the budget filled in wherever the user left it open."""
+        budget = _BUDGETS[effort]
+        # Many small crops show the most weather per step, but a UNet looks further.
+        wider = 2 if self.network.architecture == "unet" else 1
         recipe = self.recipe.with_defaults(
-            steps=_STEPS[effort],
+            steps=budget.steps,
+            batch_size=budget.batch_size // wider**2,
+            crop=_CROP * wider,
             optimizer="muon",
             learning_rate=1e-2,
             weight_decay=0.3,
             validations=20,
             patience=10,
         ).for_samples(training_samples)
-        network = self.network.with_defaults(width=_WIDTH[effort])
+        network = self.network.with_defaults(width=budget.width)
         return self.model_copy(update={"recipe": recipe, "network": network})
 
 

@@ -1,8 +1,8 @@
 """The linear baseline: a geographically weighted ridge regression on anomalies.
 
 Each cell has its own coefficients for the kept variables there and at its four neighbours, and for
-the clock. Validation chooses how far a fit borrows from nearby cells, and how much it is shrunk.
-On a grid too large for that, blocks of cells share coefficients, which are then interpolated.
+the clock and the climatologies. Validation chooses how far a fit borrows from nearby cells, and how
+much it is shrunk. On a large grid, blocks of cells share coefficients, which are then interpolated.
 """
 
 import math
@@ -24,14 +24,14 @@ Example = tuple[Tensor, Tensor]
 """Predictors (n, predictors, y, x) and targets (n, outputs, y, x), NaN where missing."""
 
 
-def predictors(kept: Tensor, clock: Tensor, periodic: bool) -> Tensor:
-    """Kept anomalies, their steps to the four neighbours, the clock, and a constant."""
+def predictors(kept: Tensor, context: Tensor, periodic: bool) -> Tensor:
+    """Kept anomalies, their steps to the four neighbours, the context, and a constant."""
     kept = kept.nan_to_num()
     padded = PadEdges(kept.shape[-1] if periodic else None)(kept)
     inner, before, after = slice(1, -1), slice(None, -2), slice(2, None)
     neighbours = [(before, inner), (after, inner), (inner, before), (inner, after)]
     steps = [padded[..., y, x] - kept for y, x in neighbours]
-    return torch.cat([kept, *steps, clock, torch.ones_like(kept[:, :1])], dim=1)
+    return torch.cat([kept, *steps, context, torch.ones_like(kept[:, :1])], dim=1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def fit_regression(
     """Least squares on `training`, with each output's settings chosen on `validation`."""
     outputs = zip(_moments(training, weights), _moments(validation, weights), strict=True)
     best = [min(_fits(own), key=lambda fit: _squared_error(fit, held)) for own, held in outputs]
-    return Regression(torch.stack(best).permute(0, 3, 1, 2).contiguous())
+    # Checkpoints store half precision, and what is scored must be what is stored.
+    return Regression(torch.stack(best).permute(0, 3, 1, 2).contiguous().half().float())
 
 
 def _moments(examples: Iterable[Example], weights: Tensor) -> Tensor:

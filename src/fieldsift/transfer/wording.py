@@ -9,7 +9,10 @@ METHOD_NAMES = {
     "regression": "linear regression",
     "climatology": "climatology",
 }
-ARCHITECTURE_NAMES = {"resnet": "ResNet", "unet": "UNet"}
+
+
+def architecture_name(architecture: str) -> str:
+    return {"resnet": "ResNet", "unet": "UNet"}.get(architecture, architecture)
 
 
 def describe_shares(shares: Shares) -> str:

@@ -58,7 +58,10 @@ def report_training(
     from fieldsift.reports.training import training_page
     from fieldsift.transfer.model import TransferModel
 
-    variants = {"ResNet against UNet": architectures, "Global against per-cell scaling": scalings}
+    variants = {
+        "One architecture against another": architectures,
+        "Global against per-cell scaling": scalings,
+    }
     sections = [
         *(studies.stability_section(stability) if stability else []),
         *(studies.ranking_section(early, converged) if early and converged else []),

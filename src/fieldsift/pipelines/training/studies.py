@@ -89,14 +89,14 @@ def study_architecture(
     from fieldsift.transfer.model import TransferModel
     from fieldsift.transfer.training import Task
     from fieldsift.transfer.variants import summarize, vary
-    from fieldsift.transfer.wording import ARCHITECTURE_NAMES
+    from fieldsift.transfer.wording import architecture_name
 
     model = TransferModel.load(checkpoint)
-    [other] = ARCHITECTURE_NAMES.keys() - {model.design.architecture}
+    other = "unet" if model.design.architecture == "resnet" else "resnet"
     design = model.design.model_copy(update={"architecture": other})
     rival = vary(Task(archive, split, statistics, run, scratch), model, options, network=design)
     return rival[0].to_checkpoint(), {
-        ARCHITECTURE_NAMES[each.design.architecture]: summarize(each, scores)
+        architecture_name(each.design.architecture): summarize(each, scores)
         for each, scores in ((model, evaluation), rival)
     }
 
