@@ -57,7 +57,8 @@ def test_a_page_gives_back_its_answer(tmp_path):
     dataset = datasets.PageDataset(str(tmp_path / "a.html"))
     dataset.save(Page("Selection", 'Keep "tas" & pr.'))
     assert dataset.load().text == 'Selection: Keep "tas" & pr.'
-    assert "Keep" in dataset.preview()
+    dataset.save(Page("t_2m_max", ""))
+    assert dataset.preview().startswith("<h1>t&#95;2m&#95;max</h1>")
 
 
 def test_an_archive_with_no_source_is_none():
