@@ -31,11 +31,11 @@ def sample():
 def fieldsift_command():
     """Call the command line in this process: `fieldsift_command("inspect", path).output`."""
     from click.testing import CliRunner
-    from kedro.framework.project import configure_project
 
     from fieldsift.cli import main
+    from fieldsift.running.api import load_project
 
-    configure_project("fieldsift")  # Now, to bind its log handlers to a stream that lasts.
+    load_project()  # Now, to bind its log handlers to a stream that lasts.
 
     def call(*arguments):
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

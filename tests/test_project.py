@@ -11,11 +11,12 @@ from pathlib import Path
 import grimp
 import pytest
 from importlinter.cli import lint_imports
-from kedro.framework.project import configure_project, pipelines, settings
+from kedro.framework.project import pipelines, settings
 
 import fieldsift
 from docs.parameters import reference
 from fieldsift.pipelines.wiring import stage_of
+from fieldsift.running.api import load_project
 
 ROOT = Path(__file__).parents[1]
 PREPARATION = {"ingestion", "standardization"}
@@ -32,7 +33,7 @@ BUILDS_ON = {
 
 @pytest.fixture(autouse=True, scope="module")
 def _project():
-    configure_project("fieldsift")
+    load_project()
 
 
 def test_imports_point_down_the_layers():
@@ -102,7 +103,7 @@ def test_starting_imports_nothing_heavy(statement, too_slow):
 
 def test_each_command_is_a_python_function_too(fieldsift_command):
     listed = fieldsift_command("--help").output.partition("Commands:")[2]
-    commands = set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) - {"run"}
+    commands = set(re.findall(r"^  (\w+)", listed, re.MULTILINE))
     assert commands >= {"inspect", "reduce", "reconstruct", "upscale", "pack", "unpack", "verify"}
     assert commands <= set(dir(fieldsift))
     assert all(getattr(fieldsift, name).__name__ == name for name in dir(fieldsift))

@@ -11,5 +11,6 @@ TINY = ",".join(
         "training.climatology=true",
         "super_resolution.recipe.steps=10",
         "super_resolution.factor=2",
+        "explainability.samples=2",
     ]
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 # Imported on first use, so that `import fieldsift` does not wait for torch.
 _HOMES = {
+    "run": "running.api",
     "inspect": "archive.inspection",
     "select": "selection.api",
     "reduce": "transfer.apply",

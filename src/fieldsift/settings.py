@@ -2,7 +2,7 @@
 
 from fieldsift.running.bundled import CONF
 from fieldsift.running.configuration import CheckedConfigLoader
-from fieldsift.running.session import SkippingSession
+from fieldsift.running.session import OnlySkippingRuns, SkippingSession
 
 CONF_SOURCE = str(CONF)
 CONFIG_LOADER_CLASS = CheckedConfigLoader
@@ -13,4 +13,5 @@ CONFIG_LOADER_ARGS = {
     "merge_strategy": {"parameters": "soft"},
 }
 SESSION_CLASS = SkippingSession
+HOOKS = (OnlySkippingRuns(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 import xarray as xr
 from filelock import FileLock
+from kedro.framework.session import KedroSession
 
+import fieldsift
 from tests.builders import build_dataset
 
 ROOT = Path(__file__).parents[2]
@@ -128,6 +130,16 @@ def test_parameters_can_be_kept_in_a_file_of_ones_own(workspace, name, text, opt
     (workspace.folder / name).write_text(text)
     workspace.nodes_run(option.format(folder=workspace.folder))
     assert len(workspace.means()) == 2
+
+
+def test_python_gets_the_catalog_and_kedros_own_session_is_refused(done):
+    paths = {"input": done.input, "output": done.output}
+    assert len(fieldsift.run("standardization", **paths).load("split").train) == 28
+    with (
+        KedroSession.create(runtime_params=paths) as session,
+        pytest.raises(fieldsift.FieldsiftError, match=r"fieldsift\.run"),
+    ):
+        session.run()
 
 
 def test_a_cluster_gives_the_same_results_and_spoils_no_stamp(done, scheduler):

@@ -2,14 +2,13 @@
 
 import contextlib
 import json
-import os
 import re
 from typing import Any
 
 import click
 
 from fieldsift.commands.messages import short_messages
-from fieldsift.running.bundled import CONF
+from fieldsift.running.api import load_project
 
 _BETWEEN_PARAMETERS = re.compile(r",(?=\s*[\w.]+\s*=)")
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -20,7 +19,7 @@ _CONSTANTS = {"True": True, "False": False, "None": None}
 @click.pass_context
 def run(context: click.Context, arguments: tuple[str, ...]) -> None:
     """Run pipelines, skipping what is up to date."""
-    os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))
+    load_project()
     from kedro.framework.cli.project import run as kedro_run
 
     options = [
@@ -72,11 +71,8 @@ def _leaves(value: Any, quoted: bool = False) -> Any:
 
 
 def _run(typed: tuple[str, ...], force: bool, scheduler: str | None, **options: Any) -> None:
-    from kedro.framework import project
     from kedro.framework.cli.project import run as kedro_run
 
-    if project.PACKAGE_NAME is None:
-        project.configure_project("fieldsift")
     saved = (click.get_current_context().default_map or {}).get("params", "")  # From --config.
     if isinstance(saved, dict):
         saved = ",".join(f"{key}={json.dumps(value)}" for key, value in saved.items())

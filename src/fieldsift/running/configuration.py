@@ -5,14 +5,14 @@ import warnings
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 import yaml
 from kedro.config import MissingConfigException, OmegaConfigLoader
 from kedro.framework.project import pipelines
 from kedro.pipeline import Pipeline
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model, field_validator
 
 from fieldsift.archive import ReadOptions
 from fieldsift.errors import FieldsiftError
@@ -20,15 +20,21 @@ from fieldsift.parameters import Names, RunOptions
 from fieldsift.running.bundled import SAMPLE
 
 
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_paths_as_text(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
 class ProjectParameters(RunOptions):
     """The top-level parameters. Each pipeline adds a block of its own."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    input: str | tuple[str, ...] = Field(
+    input: Annotated[str | tuple[str, ...], BeforeValidator(_paths_as_text)] = Field(
         default=str(SAMPLE), description="A file, folder, glob or URL, or a list of them."
     )
-    output: str = Field(
+    output: Annotated[str, BeforeValidator(_paths_as_text)] = Field(
         default="data", min_length=1, description="The root of the numbered data folders."
     )
     variables: Names | None = Field(

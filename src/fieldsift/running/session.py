@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from kedro.runner import SequentialRunner
@@ -60,6 +61,16 @@ class SkippingSession(KedroSession):
                 raise FieldsiftError(str(error)) from error  # --nodes or --tags match nothing.
             _summarize(runner, stages, output / "08_reporting" / "index.html")
         return result
+
+
+class OnlySkippingRuns:
+    """Kedro's own session would run every optional study, and resume from another run's scratch."""
+
+    @hook_impl
+    def before_pipeline_run(self, run_params: dict[str, Any]) -> None:
+        """Refuse a run that did not come through `SkippingSession`."""
+        if SkippingRunner.__name__ not in run_params["runner"]:
+            raise FieldsiftError("From Python, start pipelines with fieldsift.run(...).")
 
 
 def _stages(requested: list[str]) -> list[str]:

@@ -1,0 +1,29 @@
+"""Pipelines from Python."""
+
+import os
+from typing import Any
+
+from fieldsift.running.bundled import CONF
+
+
+def run(*pipelines: str, env: str | None = None, **parameters: Any) -> Any:
+    """Bring these pipelines (by default, all) up to date, and return the Kedro catalog.
+
+    `run("selection", input="era5/*.nc", selection={"keep": 2}).load("selection")`
+    """
+    load_project()
+    from fieldsift.running.session import SkippingSession
+
+    with SkippingSession.create(env=env, runtime_params=parameters) as session:
+        session.run(pipeline_names=list(pipelines))
+        return session.load_context().catalog
+
+
+def load_project() -> None:
+    """Tell Kedro of this project, wherever the process started."""
+    # Kedro reads this as it is imported.
+    os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))
+    from kedro.framework import project
+
+    if project.PACKAGE_NAME != "fieldsift":
+        project.configure_project("fieldsift")
