@@ -123,5 +123,6 @@ def test_notebooks_run(path, output, parameters, tmp_path, monkeypatch):
     # A copy, whose stamps hold, so that the notebook trains nothing again and spoils nothing.
     copy = shutil.copytree(output, tmp_path / "results")
     cell.source = f"parameters = {parse_parameters((f'{parameters},output={copy}',))}"
+    cell.source += "\nimport matplotlib; matplotlib.rc('text', parse_math=False)"
     NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
     assert notebook.cells[-1].outputs
