@@ -1,7 +1,7 @@
 """Default selection against the paper's way, with the gain split into search and engine.
 
 The paper's way is `iterative` on the plain fp32 ResNet of width 64, each network seeing as many
-cells as one of our dedicated ones. One network per round is timed, and scaled to the round's count.
+cells as one of our dedicated ones. Two of its networks are timed, and scaled up.
 """
 
 import math
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, measure, real_data
 from benchmarks.selection_quality import CASES, Case
+from fieldsift.fitting.loop import Learner
 from fieldsift.parameters import RunOptions
 from fieldsift.selection.choose import choose
 from fieldsift.selection.judge import Job, Judge, train_dedicated
@@ -28,13 +29,19 @@ def paper_bench(case: Case, ours: Workbench) -> Workbench:
     return case.bench(ours.run, network=PAPER_NETWORK, recipe=recipe, free_context=False)
 
 
+def train_dedicated_briefly(bench: Workbench, job: Job) -> None:
+    network = bench.rebuilder(job.keep, bench.goal.dropped(job.keep))
+    bench.train(Learner(network, network.loss), bench.recipe.model_copy(update={"steps": 1}), 0)
+    bench.screener.score(network, job.keep)
+
+
 def iterative(name: str, bench: Workbench, keep: int, timed: int) -> Row:
     """Networks of all rounds cost the same but for a few channels of the first and last layers."""
     total = len(bench.goal.names)
     networks = sum(math.comb(total - fixed, fixed + 1) for fixed in range(keep))
     jobs = [Job(bench.goal.names[: total - 1 - index], 0) for index in range(timed)]
-    with_data = bench.scorer, bench.screener, bench.rebuilder(jobs[0].keep, bench.goal.names[-1:])
-    del with_data  # Reading the data is paid once, so it must not be scaled up.
+    # One step first: reading the data is paid once, so it must not be scaled up.
+    train_dedicated_briefly(bench, jobs[0])
     row = measure(name, lambda: [train_dedicated(bench, job) for job in jobs])
     return row.noting(f"{networks} networks").scaled(networks / timed)
 

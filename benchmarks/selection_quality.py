@@ -36,8 +36,8 @@ class Case:
     def name(self) -> str:
         return f"{self.folder}-{self.keep}-of-{self.total}"
 
-    def bench(self, run: RunOptions, **options: object) -> Workbench:
-        archive = open_archive(real_data(self.folder), variables=self.variables)
+    def bench(self, run: RunOptions, source: object = None, **options: object) -> Workbench:
+        archive = open_archive(source or real_data(self.folder), variables=self.variables)
         split = split_samples(archive, SplitOptions())
         selection = SelectionOptions(keep=self.keep, **options)
         return Workbench.of(archive, split, compute_statistics(archive, split), selection, run)
@@ -55,13 +55,20 @@ CASES = (
 )
 
 
-def retrain(case: Case) -> None:
-    bench, columns = case.bench(RunOptions(effort="quick")), {}
+def exhaustive_losses(bench: Workbench) -> pd.DataFrame:
+    """A row for each subset, and a column for each seed."""
+    columns = {}
     with TemporaryDirectory() as scratch:
         for seed in JUDGING_SEEDS:
-            scores = Judge(bench, Path(scratch), seed).score(bench.goal.subsets(case.keep))
+            subsets = bench.goal.subsets(bench.goal.sizes[0])
+            scores = Judge(bench, Path(scratch), seed).score(subsets)
             columns[f"seed {seed}"] = {" ".join(score.keep): score.loss for score in scores}
-    pd.DataFrame(columns).round(5).to_csv(TABLES / f"{case.name}.csv", index_label="keep")
+    return pd.DataFrame(columns)
+
+
+def retrain(case: Case) -> None:
+    losses = exhaustive_losses(case.bench(RunOptions(effort="quick")))
+    losses.round(5).to_csv(TABLES / f"{case.name}.csv", index_label="keep")
 
 
 def compare(case: Case, seed: int) -> str:

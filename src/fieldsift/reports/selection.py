@@ -12,6 +12,7 @@ from fieldsift.reports.outline import find_outline
 from fieldsift.reports.page import Block, Callout, Command, Figure, Heading, Page, Table, Text
 from fieldsift.reports.quality import quality_blocks
 from fieldsift.reports.style import BASELINE, COLOURS, subplots
+from fieldsift.reports.v2v import v2v_blocks
 
 Selection = dict[str, Any]
 
@@ -38,6 +39,9 @@ def selection_page(
         blocks += _doubts(selection, assessment)
         blocks += _costs(assessment, archive, split, statistics)
         blocks += _ranking(selection, split)
+    if selection["strategy"] == "v2v":
+        blocks += v2v_blocks(selection["evidence"])
+    blocks += _rounds(selection["evidence"].get("rounds", []))
     blocks += _curve(selection)
     if selection["drop"]:
         blocks += _maps(assessment, archive)
@@ -118,6 +122,18 @@ def _ranking(selection: Selection, split: Split) -> Iterator[Block]:
         "this size; selection.json has them all.",
         highlight=[0],
     )
+
+
+def _rounds(rounds: list[dict[str, Any]]) -> Iterator[Block]:
+    if rounds:
+        yield Table(
+            ["round", "networks", "outputs each", "variable fixed"],
+            [
+                [number, len(each["losses"]), len(each["losses"][0]["drop"]), each["fixed"]]
+                for number, each in enumerate(rounds, start=1)
+            ],
+            "Each round fixes the variable that was hardest to rebuild.",
+        )
 
 
 def _curve(selection: Selection) -> Iterator[Block]:
