@@ -14,7 +14,8 @@ def run(*pipelines: str, env: str | None = None, **parameters: Any) -> Any:
     load_project()
     from fieldsift.running.session import SkippingSession
 
-    with SkippingSession.create(env=env, runtime_params=parameters) as session:
+    session = SkippingSession.create(env=env, runtime_params=parameters)
+    with session:
         session.run(pipeline_names=list(pipelines))
         return session.load_context().catalog
 
