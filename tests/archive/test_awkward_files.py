@@ -190,7 +190,7 @@ def test_variables_with_no_common_step_or_calendar_are_refused(save):
 @pytest.mark.parametrize("located", [True, False])
 def test_unstructured_cells_are_refused_with_a_regridding_command(save, located):
     cells = build_dataset().stack(cell=["lat", "lon"]).reset_index("cell")
-    with pytest.raises(FieldsiftError, match=r"cells\.nc.*unstructured.*cdo remapcon"):
+    with pytest.raises(FieldsiftError, match=r"(?s)cells\.nc.*unstructured.*cdo remapcon"):
         open_archive(save(cells if located else cells.drop_vars(["lat", "lon"]), "cells.nc"))
 
 
@@ -250,3 +250,29 @@ def test_running_totals_directions_and_supersaturation_are_understood(save):
     assert_allclose(
         np.cos(np.radians(statistics.climatology(archive.samples, [0], ["wdir"]))), 1, atol=0.02
     )
+
+
+def test_monthly_means_are_not_paired_with_daily_values():
+    daily, monthly = (build_dataset([n], frequency=f) for n, f in [("a", "D"), ("b", "MS")])
+    with pytest.raises(FieldsiftError, match="b has at most one step a month, but a has more"):
+        open_archive([daily, monthly])
+
+
+def test_daily_means_stamped_at_midnight_and_at_noon_are_matched():
+    early, late = (
+        build_dataset([n], frequency="D", start=f"2001-01-01T{n[1:]}") for n in ("a00", "b12")
+    )
+    assert_array_equal(open_archive([early, late]).read(ALL)[:, 1], late.b12)
+
+
+def test_dates_spelt_as_numbers_are_dates():
+    truth = build_dataset(steps=3).assign_coords(time=[19911101, 19911201, 19920101])
+    assert list(open_archive(truth.rename(time="date")).samples.month) == [11, 12, 1]
+
+
+def test_a_bare_array_with_numbered_axes_loses_nothing():
+    values = build_dataset(["a"], steps=20, shape=(4, 400)).a.values
+    numbers = {"lat": np.arange(4), "lon": np.arange(400)}
+    archive = open_archive(xr.DataArray(values, numbers, ["n", "lat", "lon"]))
+    assert not archive.grid.geographic
+    assert_array_equal(archive.read(ALL)[:, 0], values)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from fieldsift.archive.clock import Clock
 from fieldsift.archive.grid import Grid
@@ -94,13 +95,7 @@ def merge_repeats(track: Track, maps: Maps, clock: Clock | None) -> tuple[Track,
             if np.isnan(values[0]).all():
                 addresses[first] = pair[0 if np.isnan(values[1]).all() else 1]
             elif not np.isnan(values[1]).all() and not _agree(values, pieces):
-                when = (
-                    f" at {clock.label(table['valid'][row])}" if clock and "valid" in keys else ""
-                )
-                raise FieldsiftError(
-                    f"{track.name}{when} is in both {pieces[0].cube.label} and "
-                    f"{pieces[1].cube.label}, with different values. Leave one out."
-                )
+                raise _clash(track.name, table.iloc[row], pieces, clock)
     table = table.assign(address=addresses).iloc[firsts]
     spare = table.duplicated(keys).to_numpy() if keys else np.arange(len(table)) > 0
     spares = np.where(np.roll(spare, -1), np.roll(table["address"], -1), NOWHERE)
@@ -111,3 +106,12 @@ def _agree(values: np.ndarray, pieces: Sequence[Piece]) -> bool:
     """To within what packing each file by its own scale can do."""
     step = sum(abs(float(np.max(piece.header.attrs.get("scale_factor", 0)))) for piece in pieces)
     return np.allclose(values[0], values[1], rtol=1e-6, atol=0.51 * step, equal_nan=True)
+
+
+def _clash(
+    name: str, row: pd.Series, pieces: Sequence[Piece], clock: Clock | None
+) -> FieldsiftError:
+    when = f" at {clock.label(row['valid'])}" if clock and "valid" in row else ""
+    one, other = (piece.cube.label for piece in pieces)
+    where = f"twice in {one}" if one == other else f"in both {one} and {other}"
+    return FieldsiftError(f"{name}{when} is {where}, with different values. Leave one out.")

@@ -19,6 +19,7 @@ from fieldsift.archive.variable import describing_attrs
 from fieldsift.errors import FieldsiftError
 
 _LINKING_ATTRS = ("coordinates", "bounds", "climatology", "grid_mapping")
+_SERIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +162,8 @@ class _Survey:
                 role, name = "time", dates
             elif role is None and header and is_duration(header.dtype, header.attrs):
                 role = "lead"
+            elif role is None and header is None and self._is_series(dim, dims):
+                role = "time"
             if role not in ("time", "lead", "member", "version"):
                 role = "level"
             if role not in found:
@@ -168,6 +171,10 @@ class _Survey:
             elif self.sizes[dim] > 1:
                 raise _UnusableError(f"both {found[role][1]} and {dim} look like its {role} axis")
         return found
+
+    def _is_series(self, dim: str, dims: list[str]) -> bool:
+        """A long, unlabelled axis that is the only one, in a file without time, numbers samples."""
+        return dims == [dim] and self.sizes[dim] >= _SERIES and "time" not in self.roles.values()
 
     def _scalars(self, header: Header) -> list[str]:
         listed = str(header.attrs.get("coordinates", "")).split()

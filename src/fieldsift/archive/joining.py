@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from fieldsift.archive.clock import DAY, Clock
 from fieldsift.archive.consistency import KEYS
 from fieldsift.archive.tracks import Track, text_of
 from fieldsift.errors import FieldsiftError
+
+_MONTH = 28 * DAY
 
 
 def join_tracks(
@@ -22,8 +25,8 @@ def join_tracks(
     # The fullest set of axes, and then the fewest leads: analyses label their own accumulations.
     leader = min(tracks, key=lambda t: (-sum(k in t.table for k in keys), t.count("lead") or 1))
     samples = _intersect(leader, tracks, keys)
-    if not len(samples) and (matched := _match_by_period(tracks, clock)):
-        tracks, period = matched
+    if (period := _averaging_period(tracks, clock, samples)) and clock:
+        tracks = [_with_period(track, clock, period) for track in tracks]
         keys = ["period" if key == "valid" else key for key in keys]
         leader = next(track for track in tracks if track.name == leader.name)
         samples = _intersect(leader, tracks, keys)
@@ -90,24 +93,32 @@ def _same_rows(one: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> bool:
     return all(key in one and np.array_equal(one[key], other[key]) for key in keys)
 
 
-def _match_by_period(
-    tracks: Sequence[Track], clock: Clock | None
-) -> tuple[list[Track], str] | None:
-    """Monthly or daily means that are stamped at different hours, as ERA5's are."""
+def _averaging_period(
+    tracks: Sequence[Track], clock: Clock | None, samples: pd.DataFrame
+) -> str | None:
+    """Monthly or daily means may be stamped at different hours, as ERA5's are."""
     if clock is None or clock.calendar is None or any(t.count("valid") < 2 for t in tracks):
         return None
-    shortest = min(np.diff(np.unique(track.table["valid"])).min() for track in tracks)
-    if shortest < DAY:
-        return None
-    monthly = shortest >= 28 * DAY
-    matched = []
-    for track in tracks:
-        ticks = track.table["valid"].to_numpy()
-        periods = clock.seasons(ticks)[0] if monthly else ticks // DAY
-        if len(np.unique(periods)) < track.count("valid"):
-            return None
-        matched.append(replace(track, table=track.table.assign(period=periods)))
-    return matched, "month" if monthly else "day"
+    ticks = [np.unique(track.table["valid"]) for track in tracks]
+    spacings = np.array([np.diff(own).min() for own in ticks])
+    if spacings.max() >= _MONTH > spacings.min():
+        sparse, dense = (tracks[int(i)].name for i in (spacings.argmax(), spacings.argmin()))
+        raise FieldsiftError(
+            f"{sparse} has at most one step a month, but {dense} has more: they describe "
+            "different periods. Choose `variables`."
+        )
+    if spacings.min() < _MONTH:
+        return "day" if spacings.min() >= DAY and not len(samples) else None
+    months = [clock.seasons(own)[0] for own in ticks]
+    distinct = all(np.diff(own).all() for own in months)
+    more = len(reduce(np.intersect1d, months)) > samples["valid"].nunique()
+    return "month" if distinct and more else None
+
+
+def _with_period(track: Track, clock: Clock, period: str) -> Track:
+    ticks = track.table["valid"].to_numpy()
+    periods = clock.seasons(ticks)[0] if period == "month" else ticks // DAY
+    return replace(track, table=track.table.assign(period=periods))
 
 
 def _span(table: pd.DataFrame, clock: Clock | None) -> str:

@@ -44,8 +44,9 @@ def gather_pieces(
     if not pieces:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in list(skipped.items())[:5])
         raise FieldsiftError(
-            f"{cube.label} holds no field on rows and columns. Name its axes lat and lon, or y "
-            f"and x; regrid unstructured cells first (`cdo remapcon,r360x180 IN OUT`).{reasons}"
+            f"{cube.label} holds no usable field.{reasons or ' Groups are not searched.'}\n"
+            "A field needs axes of latitude and longitude, or y and x. Regrid unstructured "
+            "cells first, as with `cdo remapcon,r360x180 IN OUT`."
         )
     return pieces, skipped
 

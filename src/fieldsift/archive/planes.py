@@ -12,6 +12,8 @@ from fieldsift.archive.roles import Role, role_of
 from fieldsift.archive.variable import describing_attrs
 from fieldsift.errors import FieldsiftError
 
+_HALO_COLUMNS = 4
+
 
 def find_plane(cube: Cube, read: Read, roles: Mapping[str, Role | None]) -> Plane | None:
     """Prefer 1-D latitudes and longitudes, then 2-D ones, then axes that are merely y and x."""
@@ -43,8 +45,10 @@ def find_plane(cube: Cube, read: Read, roles: Mapping[str, Role | None]) -> Plan
                 "`cdo setgridtype,regular IN OUT` for a reduced Gaussian grid, else "
                 "`cdo remapcon,r360x180 IN OUT`."
             )
-        axes: list[Coordinate | None] = [latitudes := load(lat), load(lon)]
-        geographic = not np.any(np.abs(latitudes.values) > 90.01)  # else they are row numbers
+        axes: list[Coordinate | None] = [north := load(lat), east := load(lon)]
+        # Row and column numbers also go by these names; a few columns of halo are usual.
+        beyond = np.sum(east.values >= 360 + east.values.astype(float).min(initial=np.inf))
+        geographic = not np.any(np.abs(north.values) > 90.01) and bool(beyond <= _HALO_COLUMNS)
     else:
         dim_roles = {dim: role_of(dim, headers.get(dim)) for dim in cube.sizes}
         ys = [dim for dim, role in dim_roles.items() if role in ("y", "latitude")]

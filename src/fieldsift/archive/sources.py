@@ -21,7 +21,8 @@ from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
 
 Format = Literal["netcdf3", "netcdf4", "grib", "zarr", "fsz", "zip"]
-Source: TypeAlias = str | os.PathLike | xr.Dataset | Sequence[str | os.PathLike | xr.Dataset]
+Entry: TypeAlias = str | os.PathLike | xr.Dataset | xr.DataArray
+Source: TypeAlias = Entry | Sequence[Entry]
 
 _SUFFIXES = {".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".grib", ".grib1", ".grib2", ".grb", ".grb2"}
 _ZARR_MARKERS = ("zarr.json", ".zmetadata", ".zgroup")
@@ -81,10 +82,14 @@ class SourceFile:
 
 def list_sources(source: Source) -> list[str | xr.Dataset]:
     """The entries of a source, as text or as datasets."""
-    entries = [source] if isinstance(source, str | os.PathLike | xr.Dataset) else list(source)
+    entries = [source] if isinstance(source, Entry) else list(source)
     if not entries:
         raise FieldsiftError("No input was given. Name a file, a folder, a glob or a URL.")
-    return [entry if isinstance(entry, xr.Dataset) else os.fspath(entry) for entry in entries]
+    named = (
+        entry.to_dataset(name=entry.name or "field") if isinstance(entry, xr.DataArray) else entry
+        for entry in entries
+    )
+    return [entry if isinstance(entry, xr.Dataset) else os.fspath(entry) for entry in named]
 
 
 def expand_source(source: Source, anonymous: bool = False) -> list[SourceFile | xr.Dataset]:
@@ -120,6 +125,8 @@ def _find_local(pattern: str) -> Iterator[SourceFile]:
 
 def _walk(path: Path, named: bool) -> Iterator[SourceFile]:
     if not path.is_dir():
+        if not (path.is_file() or named or path.suffix in _SUFFIXES):
+            return  # a broken link, a pipe or a socket
         status = path.stat()
         with path.open("rb") as file:
             kind = _recognise(str(path), file.read(_HEAD_BYTES), named)
@@ -160,6 +167,8 @@ def _unzip(file: SourceFile) -> Iterator[SourceFile]:
         return
     try:
         with zipfile.ZipFile(file.local_path()) as bundle:
+            if any(name.endswith(_ZARR_MARKERS) for name in bundle.namelist()):
+                raise FieldsiftError(f"{file} holds a Zarr store. Unzip it first.")
             for entry in sorted(bundle.infolist(), key=lambda entry: entry.filename):
                 if entry.is_dir() or PurePosixPath(entry.filename).name.startswith("."):
                     continue
@@ -186,6 +195,10 @@ def _recognise(location: str, head: bytes, named: bool) -> Format | None:
     # A bulletin header may come first; the edition number tells a message from the mere word.
     if b"GRIB" in head and head.partition(b"GRIB")[2][3:4] in (b"\x01", b"\x02"):
         return "grib"
+    if suffix in (".gz", ".bz2") and (
+        named or PurePosixPath(location[: -len(suffix)]).suffix in _SUFFIXES
+    ):
+        raise FieldsiftError(f"{location} is compressed as a whole. Decompress it first.")
     if expected:
         fault = "is not a NetCDF, Zarr, GRIB or .fsz file" if head else "is empty"
         raise FieldsiftError(f"{location} {fault}. If it is a download, fetch it again.")

@@ -49,7 +49,7 @@ def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
         with atomic_path(Path(path)) as partial:
             if streamed:
                 # xarray lays out the file, and leaves the lazy variables unwritten.
-                with _closing_store(partial) as store:
+                with xr.backends.NetCDF4DataStore.open(partial, mode="w") as store:
                     dataset.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
                 _fill(partial, dataset[streamed].unify_chunks())
             else:
@@ -57,12 +57,9 @@ def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
     except (OSError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "NetCDF" not in str(error):
             raise
-        cause = getattr(error, "strerror", None) or f"{error}; is the disk full?"
+        cause = getattr(error, "strerror", None) or str(error)
+        cause += "; is the disk full?" * ("HDF error" in cause)
         raise FieldsiftError(f"Cannot write {path}: {cause}") from error
-
-
-def _closing_store(path: Path) -> xr.backends.NetCDF4DataStore:
-    return xr.backends.NetCDF4DataStore.open(path, mode="w")
 
 
 def _fill(path: Path, dataset: xr.Dataset) -> None:
