@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from fieldsift.commands import options
+from fieldsift.commands.outputs import refuse_to_overwrite
 
 
 @click.command()
@@ -38,6 +39,7 @@ def upscale(
     from fieldsift.archive import write_netcdf
     from fieldsift.upscaling import apply
 
+    refuse_to_overwrite(output, sources, model)
     fine = apply.upscale(model, list(sources), device, repeat=repeat, start=list(start) or None)
     write_netcdf(fine, output)
     click.echo(f"Wrote {output}.")

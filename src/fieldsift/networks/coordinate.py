@@ -51,7 +51,8 @@ def _window(squares: Tensor) -> Tensor:
 class CoordinateNetwork(nn.Module):
     """Maps (..., dimensions) to (..., outputs) through an input layer and two hidden ones.
 
-    `octaves` adds a positional encoding; `frequency` is SIREN's.
+    `octaves` adds a positional encoding; `frequency` is SIREN's. A `scale` below one shrinks the
+    positions, so that the network starts out smoother.
     """
 
     def __init__(
@@ -63,9 +64,10 @@ class CoordinateNetwork(nn.Module):
         width: int = 256,
         octaves: int = 0,
         frequency: float = 8.0,
+        scale: float = 1.0,
     ) -> None:
         super().__init__()
-        self.octaves = octaves
+        self.octaves, self.scale = octaves, scale
         self.activation = {
             "relu": nn.ReLU(),
             "gauss": Gauss(),
@@ -86,6 +88,7 @@ class CoordinateNetwork(nn.Module):
         self.head = later[-1]
 
     def forward(self, positions: Tensor) -> Tensor:
+        positions = self.scale * positions
         angles = [math.pi * 2**octave * positions for octave in range(self.octaves)]
         features = torch.cat([positions, *map(torch.sin, angles), *map(torch.cos, angles)], dim=-1)
         for layer in self.layers:

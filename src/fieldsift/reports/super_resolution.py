@@ -110,12 +110,9 @@ def _variable_table(league: League) -> Table:
         [name, *(entry["scores"][name]["ratio"] for entry in compared)]
         for name in league["variables"]
     ]
-    if league["mixes"]:
+    if choices := _entry(league, league["model"])["choices"]:
         columns += ["validation chose", "block means kept"]
-        for row, mix, variable in zip(
-            rows, league["mixes"], league["variables"].values(), strict=True
-        ):
-            row += [mix, variable["conserved"]]
+        rows = [[*row, *choice] for row, choice in zip(rows, choices, strict=True)]
     return Table(columns, rows, "RMSE as a share of bicubic's.")
 
 

@@ -39,6 +39,8 @@ def maps_figure(
         Panel(errors[key], f"{key} \N{MINUS SIGN} truth", label, "diverging", window=zoom)
         for key in list(estimates)[: _ACROSS - 1]
     ]
+    added = difference(estimates[model], estimates["bicubic"], variable["is_angle"])
+    misses.append(Panel(added, f"{model} \N{MINUS SIGN} bicubic", label, "diverging", window=zoom))
     rows = [zooms[start : start + _ACROSS] for start in range(0, len(zooms), _ACROSS)]
     return map_figure(fine, [[*whole, Panel(truth, "truth", label, kind)], *rows, misses], outline)
 

@@ -37,15 +37,13 @@ def hold_league(lesson: Lesson) -> tuple[Checkpoint, dict[str, Any], xr.Dataset]
     entries = list(map_jobs(_enter, lesson, options.entrants))
     checkpoint = next(entry.checkpoint for entry in entries if entry.checkpoint)
     setting, shown = pairs.setting, _shown(lesson)
-    variables = zip(setting.variables, setting.conserved, strict=True)
     league = {
         "model": options.model,
         "entries": [entry.row for entry in entries],
         "variables": {
-            each.name: {"units": each.units, "is_angle": each.is_angle, "conserved": conserved}
-            for each, conserved in variables
+            each.name: {"units": each.units, "is_angle": each.is_angle}
+            for each in setting.variables
         },
-        "mixes": checkpoint.description["design"].get("mixes"),
         "coarsened": pairs.coarse is None,
         "area_weighted": setting.geometry.fine.area_weighted,
         "effort": effort_of(lesson.run),
@@ -114,11 +112,13 @@ def _enter(lesson: Lesson, name: str) -> Entry:
     count = max(_FEWEST_SCORED, _SCORED_VALUES // pairs.values_per_sample)
     if name in COORDINATE_NETWORKS:
         count = lesson.options.coordinate_samples
-    row, spectra = score(upscaler, pairs, pairs.fine.spread(pairs.split.test, count))
     shown = _shown(lesson)
     maps = upscaler.predict(pairs.read(shown)[0], pairs.fine.samples, shown)[0, :_MOST_EXHIBITS]
+    # After the maps, so that the timed passes are not the first.
+    row, spectra = score(upscaler, pairs, pairs.fine.spread(pairs.split.test, count))
     checkpoint = upscaler.to_checkpoint() if name == lesson.options.model else None
-    return Entry(row | {"fit_seconds": fit_seconds}, maps, spectra[:, :_MOST_EXHIBITS], checkpoint)
+    row |= {"fit_seconds": fit_seconds, "choices": upscaler.model.choices}
+    return Entry(row, maps, spectra[:, :_MOST_EXHIBITS], checkpoint)
 
 
 def _shown(lesson: Lesson) -> np.ndarray:

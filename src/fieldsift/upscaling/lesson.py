@@ -89,13 +89,14 @@ class Lesson:
         source: Source,
         recipe: Recipe,
         label: str,
+        stride: int = 1,
     ) -> None:
-        """Train, and keep the weights whose first loss is least on validation samples."""
+        """Train, and keep the weights whose first loss is least on validation samples.
+
+        `stride` is the side, in fine cells, of a cell of the source's coarsest layer.
+        """
         split, engine = self.pairs.split, self.engine
-        fine_per_cell = self.pairs.setting.geometry.factor**2 if "cells" in source.shared else 1
-        pool = source.pool(
-            split.validation, engine.device, cells=_VALIDATION_CELLS // fine_per_cell
-        )
+        pool = source.pool(split.validation, engine.device, cells=_VALIDATION_CELLS // stride**2)
         fit(
             learners,
             Feed(source, split.train, recipe, engine.device),

@@ -14,6 +14,7 @@ from fieldsift.archive import (
     compute_statistics,
     split_samples,
 )
+from fieldsift.archive.clock import DAY
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.context import Clock
 from fieldsift.upscaling.geometry import Geometry, Window
@@ -23,6 +24,7 @@ from fieldsift.upscaling.setting import Inputs, Setting
 
 _BLOCK_VALUES, _BLOCK_CELLS = 2**24, 2**19
 _CHECKED_VALUES = 2**23
+_FEWEST_DAYS = 3
 _LARGEST_SIZE_RATIO = 3.0
 _MEAN_TOLERANCE = 0.05  # Of the variation within blocks. It allows for area weights and packing.
 
@@ -141,7 +143,7 @@ def _assemble(
         Statistics(chosen.drop_dims(chosen["valid"].dims[1:])),
         window.cut(fine.static),
         window.cut(statistics.valid(fine.names)),
-        Clock.of(fine.samples, split.train, statistics.covers_year),
+        _clock(fine, split, statistics),
         tuple(geometry.nested and not variable.is_angle for variable in variables),
     )
     if empty := [
@@ -153,6 +155,14 @@ def _assemble(
         )
     ranges = tuple(float(np.ptp(statistics.range(name))) for name in fine.names)
     return Pairs(fine, coarse, split, setting, ranges, notes)
+
+
+def _clock(fine: Archive, split: Split, statistics: Statistics) -> Clock:
+    """Within a day or two the hour is only a trend, and a model would extrapolate it."""
+    ticks = fine.samples.ticks
+    if ticks is None or np.ptp(ticks[split.train]) < _FEWEST_DAYS * DAY:
+        return Clock()
+    return Clock.of(fine.samples, split.train, statistics.covers_year)
 
 
 def _compare_values(pairs: Pairs) -> Pairs:

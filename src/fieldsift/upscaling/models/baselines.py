@@ -31,6 +31,11 @@ class Interpolation(nn.Module):
     def needs_dates(self) -> bool:
         return False
 
+    @property
+    def choices(self) -> list[tuple[str, bool]]:
+        """If validation chose for each variable: what, and whether block means are kept."""
+        return []
+
     def learn(self, lesson: Lesson) -> None:
         """Fit to the training samples, and make any choice on the validation ones."""
 

@@ -47,7 +47,7 @@ class Convolutional(Interpolation):
             batch_size=4,
             crop=-(-_CROP_IN_FINE_CELLS // factor),
             optimizer="muon",
-            learning_rate=2e-3,
+            learning_rate=1e-2,
             weight_decay=0.0,
         )
         recipe = recipe.model_copy(update={"crop": recipe.crop and recipe.crop * factor})

@@ -73,7 +73,8 @@ class Corrector(nn.Module):
             return {"features": features, "error": error} | base
 
         source = lesson.source(layers, {"cells": self.cells, "fixed": self.fixed})
-        lesson.train([Learner(self, partial(self._loss, lesson.loss))], source, recipe, "default")
+        learner = Learner(self, partial(self._loss, lesson.loss))
+        lesson.train([learner], source, recipe, "default", stride=self.network.scale)
 
     def predict(self, features: Tensor, engine: Engine) -> Tensor:
         engine.place(self)

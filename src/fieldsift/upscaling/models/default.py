@@ -36,10 +36,10 @@ MIXES = {
     "regression + network": Mix(1, 1, 1),
     "regression + half the network": Mix(1, 1, 0.5),
     "regression": Mix(1, 1, 0),
-    "bicubic + bias, means kept": Mix(1, 0, 0),
-    "bicubic, means kept": Mix(0, 0, 0),
-    "bicubic + bias": Mix(1, 0, 0, conserving=False),
-    "bicubic": Mix(0, 0, 0, conserving=False),
+    "bicubic + bias": Mix(1, 0, 0),
+    "bicubic": Mix(0, 0, 0),
+    "bicubic + bias, unconstrained": Mix(1, 0, 0, conserving=False),
+    "bicubic, unconstrained": Mix(0, 0, 0, conserving=False),
 }
 _SHARED_FIT_SHARE = 1 / 8  # Weights that many cells share need few samples.
 
@@ -86,6 +86,11 @@ class Default(BiasCorrected):
     @property
     def needs_dates(self) -> bool:
         return self.design["predictors"] > len(self.setting.owners)
+
+    @property
+    def choices(self) -> list[tuple[str, bool]]:
+        chosen = zip(self.design["mixes"], self.setting.conserved, strict=True)
+        return [(mix, conserved and MIXES[mix].conserving) for mix, conserved in chosen]
 
     def learn(self, lesson: Lesson) -> None:
         split = lesson.pairs.split

@@ -21,6 +21,7 @@ from fieldsift.upscaling.setting import Inputs
 _STEPS = {"quick": 200, "standard": 2000, "thorough": 2000}
 # The paper's 256x512 fits whole. A larger grid is fitted in crops, and sampled in parts.
 _POINTS_AT_ONCE = 2**17
+_PAPER_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Implicit(Interpolation):
         network = {
             "octaves": max(1, int(math.log2(side)) - 1) if name == "relu" else 0,
             "frequency": float(np.clip(side / 2, 8, 30)),
+            "scale": min(1.0, side / _PAPER_SIDE) if name == "wire" else 1.0,
         }
         return {
             "activation": name,
