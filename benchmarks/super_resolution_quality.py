@@ -25,7 +25,7 @@ from fieldsift.upscaling.apply import upscale
 from fieldsift.upscaling.league import geometric_mean, score
 from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.options import COORDINATE_NETWORKS, SuperResolutionOptions
-from fieldsift.upscaling.pairs import pair_by_coarsening, pair_sources
+from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 from fieldsift.upscaling.upscaler import Upscaler
 
 CONVOLUTIONAL = ("srcnn", "residual-srcnn", "unet", "srgan")

@@ -89,7 +89,9 @@ def test_a_forecast_archive_through_the_command_line(fieldsift_command, tmp_path
     settings = "coarse=forecasts.nc", "lead=12", "recipe.steps=2"
     parameters = ",".join(["input=truth.nc", *(f"super_resolution.{each}" for each in settings)])
     result = fieldsift_command("run", "--pipeline=super-resolution", "--params", parameters)
-    assert "10 of 60 fine samples have no partner" in result.output
+    assert result.exit_code == 0
+    page = (tmp_path / "data/08_reporting/super-resolution.html").read_text()
+    assert "10 of 60 fine samples have no partner" in page
     league = json.loads(
         (tmp_path / "data/07_model_output/super_resolution_scores.json").read_text()
     )

@@ -7,7 +7,7 @@ from fieldsift.parameters import RunOptions
 from fieldsift.upscaling.league import score
 from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.options import SuperResolutionOptions
-from fieldsift.upscaling.pairs import pair_by_coarsening, pair_sources
+from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 from fieldsift.upscaling.upscaler import Upscaler
 from tests.builders import build_dataset
 

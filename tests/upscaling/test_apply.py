@@ -1,11 +1,14 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 
+from fieldsift.archive import open_archive
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.upscaling.apply import upscale
+from fieldsift.upscaling.upscaler import Upscaler
 from tests.builders import build_dataset
 from tests.upscaling.tasks import as_forecasts, as_graphcast, block_means, train, weather
 
@@ -122,6 +125,19 @@ def test_repeating_beats_interpolating_the_rest_of_the_way():
 def test_wrong_input_is_refused(model, source, options, message):
     with pytest.raises(FieldsiftError, match=message):
         upscale(model, source, **options)
+
+
+def test_the_fine_cells_of_an_archive_can_be_found_and_coarsened(model):
+    upscaler, archive = Upscaler.load(model), open_archive(FINE)
+    coarse = upscaler.coarsen(upscaler.window(archive.grid).cut(archive.read([7])))
+    np.testing.assert_allclose(
+        coarse[0], COARSE[list(upscaler.names)].isel(time=7).to_array(), rtol=1e-6
+    )
+
+
+def test_another_kind_of_model_is_refused(model):
+    with pytest.raises(FieldsiftError, match="kind 'transfer'"):
+        upscale(replace(model, kind="transfer"), COARSE)
 
 
 def test_a_correction_between_sources_is_not_repeated(forecast_model):

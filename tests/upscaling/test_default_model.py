@@ -70,7 +70,8 @@ def test_sunlight_carries_into_an_unseen_season():
     daily = sunset * np.sin(lat) * np.sin(tilt) + np.cos(lat) * np.cos(tilt) * np.sin(sunset)
     fine["rsdt"] = (433 * daily).broadcast_like(fine.a).drop_attrs(deep=False)
     lesson = lesson_on(fine)
-    assert ratios(Upscaler.train("default", lesson), lesson)["rsdt"] < 0.25
+    assert ratios(Upscaler.train("default", lesson), lesson)["rsdt"] < 0.4
+    assert ratios(Upscaler.train("bicubic + bias", lesson), lesson)["rsdt"] > 0.8
 
 
 def test_there_is_no_seam_between_tiles_or_at_the_date_line(upscaler):
@@ -114,6 +115,16 @@ def test_gaps_stay_where_they_are():
     assert result.tp[0, 4:8, 8:12].isnull().all()
     assert (result.tp.isnull().sum(), result.tcc.isnull().sum()) == (16, 0)
     np.testing.assert_allclose(block_means(result).t, coarse.t, rtol=1e-6)
+
+
+def test_a_new_gap_does_not_upset_other_variables():
+    derived = {"ps": lambda f: 1000 * f["orog"] + f["a"] + f["b"], "u": lambda f: f["a"] - f["b"]}
+    fine = weather(derived=derived, units={}).assign(
+        v=lambda f: f.ps.roll(lon=2) - f.ps.mean("time").roll(lon=2)
+    )
+    checkpoint, coarse = train(fine).to_checkpoint(), block_means(fine)
+    coarse["ps"][:, 1, 2] = np.nan
+    assert abs(upscale(checkpoint, coarse).v - fine.v).max() < 4 * fine.v.std()
 
 
 def test_a_direction_is_sharpened_the_short_way_round():

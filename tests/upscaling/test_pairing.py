@@ -108,6 +108,13 @@ def test_stated_accumulation_periods_must_agree():
         lesson_on(fine, coarse)
 
 
+def test_a_wet_model_is_accepted_when_both_state_their_period():
+    named = {"units": "m", "long_name": "6 hour precipitation"}
+    fine = FINE.assign(tp=FINE.tp.assign_attrs(named))
+    pairs = lesson_on(fine, changed("tp", lambda tp: 4 * tp, **named)).pairs
+    assert pairs.setting.conserved == (True, True, False)
+
+
 def test_one_variable_on_grids_that_are_no_whole_multiple():
     fine = weather(shape=(19, 36)).assign_coords(lat=np.linspace(-90, 90, 19))[["t", "orog"]]
     coarse = (fine[["t"]] + 1.5).isel(lat=slice(None, None, 2), lon=slice(None, None, 2))

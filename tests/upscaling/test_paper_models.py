@@ -39,9 +39,9 @@ def test_every_model_beats_its_untrained_self(name):
     lesson = lesson_on(FINE, factor=2, steps=30)
     upscaler = Upscaler.train(name, lesson)
     assert ratios(upscaler, lesson)["a"] < 0.8 * ratios(Upscaler.train(name, still), still)["a"]
-    coarse, _ = lesson.pairs.read([0])
-    direct = upscaler.predict(coarse, lesson.pairs.fine.samples, np.array([0]))
-    loaded = upscale(upscaler.to_checkpoint(), block_means(FINE.isel(time=[0]), 2))
+    coarse = block_means(FINE.isel(time=[0]), 2)
+    direct = upscaler.predict(coarse.a.values[:, None], lesson.pairs.fine.samples, np.array([0]))
+    loaded = upscale(upscaler.to_checkpoint(), coarse)
     np.testing.assert_allclose(loaded.a, direct[:, 0], atol=1e-3)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldsift.archive import Archive, Samples, Variable
+from fieldsift.archive.quantities import normal_units
 from fieldsift.errors import FieldsiftError
 
 # GraphCast and WeatherBench 2 use the long names, ERA5's own files the short ones.
@@ -32,6 +33,8 @@ _SHORT_NAMES = {
     "vertical_velocity": "w",
 }
 _HOURS = re.compile(r"(\d+)[ _-]?(?:hr|hours?|hourly)\b", re.IGNORECASE)
+_AMOUNT_UNITS = ("m", "mm", "kg m-2", "j m-2")
+_LARGEST_SIZE_RATIO = 3.0
 _LISTED = 3
 
 
@@ -81,6 +84,23 @@ def disagreement(expected: Variable, given: Variable) -> str | None:
     if all(hours) and hours[0] != hours[1]:
         return f"{given.name} is accumulated over {hours[1]} h, not {hours[0]} h"
     return expected.conflict(given)
+
+
+def check_sizes(variable: Variable, source: Variable, fine: np.ndarray, coarse: np.ndarray) -> None:
+    """Where units or an accumulation period go unsaid, only the values can show a mismatch."""
+    is_amount = variable.limits[0] == 0 and normal_units(variable.units) in _AMOUNT_UNITS
+    accumulated = is_amount or variable.accumulation or source.accumulation
+    periods_known = _stated_hours(variable) and _stated_hours(source)
+    if variable.units and source.units and (periods_known or not accumulated):
+        return
+    sizes = [float(np.nanmean(np.abs(values))) for values in (coarse, fine)]
+    if max(sizes) > _LARGEST_SIZE_RATIO * min(sizes):
+        raise FieldsiftError(
+            f"{source.name} averages {sizes[0]:.3g} in the coarse source and {variable.name} "
+            f"{sizes[1]:.3g} in the input, so their units or accumulation periods differ. Convert "
+            "one of them. If they do agree, state the units in both, and any period in the "
+            "long_name: `6 hour precipitation`."
+        )
 
 
 def _other_accumulation(expected: Variable, given: Variable) -> str | None:
@@ -194,5 +214,5 @@ def _unpaired(side: str, samples: Samples, offered: np.ndarray, used: np.ndarray
     examples = "; ".join(samples.label(index) for index in left[:_LISTED])
     return [
         f"{len(left):,} of {len(offered):,} {side} samples have no partner and are left out: "
-        f"{examples}{'; ...' if len(left) > _LISTED else ''}."
+        f"{examples}{'; ...' if len(left) > _LISTED else '.'}"
     ]

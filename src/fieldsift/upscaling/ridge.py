@@ -6,13 +6,13 @@ products are kept, so the samples stream past.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from itertools import product
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fieldsift.upscaling.least_squares import Sums, best_weights
 from fieldsift.upscaling.resampling import pad_edges
 
 Blocks = Callable[[], Iterable[tuple[Tensor, Tensor]]]
@@ -21,8 +21,6 @@ Blocks = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 _RADIUS = 2
 _OWN = (2 * _RADIUS + 1) ** 2
 _MOST_FEATURES = 128
-_PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-_SOLVED_AT_ONCE = 2048
 CELL_BYTES = 2**30
 """Room for the per-cell sums. On a large grid, each cell gets only the nearest features."""
 
@@ -100,7 +98,7 @@ class Ridge(nn.Module):
             for channel, (seen, held) in enumerate(sums):
                 self.by_cell[channel] = _solve(seen, held, area.flatten())
 
-    def _sums(self, blocks: Blocks, per_cell: bool) -> list["Sums"]:
+    def _sums(self, blocks: Blocks, per_cell: bool) -> list[Sums]:
         shape = (self.by_cell if per_cell else self.by_row).shape[1:]
         sums = [Sums.empty(*shape) for _ in self.stencils]
         for predictors, targets in blocks():
@@ -150,7 +148,7 @@ class Filter(nn.Module):
         for channel, (seen, held) in enumerate(sums):
             self.weights[channel] = _solve(seen, held, torch.ones(1))[0]
 
-    def _sums(self, blocks: Blocks, periodic: bool) -> list["Sums"]:
+    def _sums(self, blocks: Blocks, periodic: bool) -> list[Sums]:
         sums = [Sums.empty(1, *weights.shape) for weights in self.weights]
         for fields, details in blocks():
             for channel, each in enumerate(sums):
@@ -166,74 +164,8 @@ class Filter(nn.Module):
         return (features - features[0]).T
 
 
-@dataclass
-class Sums:
-    """X'X (groups, k, k) and X'Y (groups, k, outputs), over `count` rows in each group."""
-
-    gram: Tensor
-    cross: Tensor
-    count: int = 0
-
-    @classmethod
-    def empty(cls, groups: int, features: int, outputs: int) -> "Sums":
-        return cls(torch.zeros(groups, features, features), torch.zeros(groups, features, outputs))
-
-    def add(self, features: Tensor, targets: Tensor) -> None:
-        self.gram.baddbmm_(features.mT, features)
-        self.cross.baddbmm_(features.mT, targets)
-        self.count += features.shape[1]
-
-    def pooled(self, weights: Tensor) -> "Sums":
-        shares = (weights / weights.sum())[:, None, None]
-        gram, cross = ((shares * each).sum(0, keepdim=True) for each in (self.gram, self.cross))
-        return Sums(gram, cross, self.count)
-
-    def less(self, weights: Tensor) -> "Sums":
-        """The sums for what these weights leave unexplained."""
-        return Sums(self.gram, self.cross - self.gram @ weights, self.count)
-
-    def means(self, groups: slice, features: int) -> tuple[Tensor, Tensor]:
-        gram, cross = self.gram[groups, :features, :features], self.cross[groups, :features]
-        return gram.double() / max(self.count, 1), cross.double() / max(self.count, 1)
-
-
 def _solve(seen: Sums, held: Sums, area: Tensor) -> Tensor:
-    """The weights with the least error on `held`; zeros if none beat predicting zero.
-
-    The candidates are each penalty, with the channel's own cells alone or with all features.
-    """
-    groups, features, _ = seen.cross.shape
-    parts = [slice(start, start + _SOLVED_AT_ONCE) for start in range(0, groups, _SOLVED_AT_ONCE)]
-    changes = {
-        (count, penalty): float(change)
-        for count in {min(_OWN, features), features}
-        for penalty, change in zip(
-            _PENALTIES,
-            torch.stack([_changes(seen, held, area, part, count) for part in parts]).sum(dim=0),
-            strict=True,
-        )
-    }
-    count, penalty = min(changes, key=changes.__getitem__)
-    weights = torch.zeros_like(seen.cross)
-    if changes[count, penalty] < 0:
-        for part in parts:
-            gram, cross = seen.means(part, count)
-            gram.diagonal(dim1=1, dim2=2).add_(penalty)
-            weights[part, :count] = torch.linalg.solve(gram, cross).float()
-    return weights
-
-
-def _changes(seen: Sums, held: Sums, area: Tensor, part: slice, features: int) -> Tensor:
-    """For each penalty, the change in squared error on `held`: W'(X'X)W - 2 W'(X'Y)."""
-    gram, cross = seen.means(part, features)
-    held_gram, held_cross = held.means(part, features)
-    # In the eigenvectors' basis a penalty only rescales each row of the weights.
-    variances, basis = torch.linalg.eigh(gram)
-    cross = basis.mT @ cross
-    quadratic = (basis.mT @ held_gram @ basis) * (cross @ cross.mT)
-    linear = ((basis.mT @ held_cross) * cross).sum(dim=2, keepdim=True)
-    scales = 1 / (variances[..., None] + torch.tensor(_PENALTIES))
-    return area[part].double() @ (scales * (quadratic @ scales - 2 * linear)).sum(dim=1)
+    return best_weights(seen, held, area, leading=_OWN)
 
 
 def _pad(predictors: Tensor, periodic: bool) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fieldsift.archive import Grid, Samples
+from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.checkpoint import Checkpoint
 from fieldsift.fitting.engine import Engine, seeded
 from fieldsift.upscaling.constraints import conserve
@@ -62,6 +63,8 @@ class Upscaler:
     def load(cls, checkpoint: Checkpoint | str | Path, device: str = "auto") -> "Upscaler":
         if not isinstance(checkpoint, Checkpoint):
             checkpoint = Checkpoint.load(checkpoint, KIND)
+        if checkpoint.kind != KIND:
+            raise FieldsiftError(f"This is a model of kind '{checkpoint.kind}', not '{KIND}'.")
         description = checkpoint.description
         setting = Setting.from_checkpoint(description, checkpoint.datasets)
         with seeded(0):  # Loading leaves the caller's random numbers alone.

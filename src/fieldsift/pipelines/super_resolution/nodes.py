@@ -3,22 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from fieldsift.archive import SplitOptions
+from fieldsift.archive import Archive, Grid, Split, SplitOptions, Statistics
 from fieldsift.parameters import RunOptions
 from fieldsift.reports.page import Page
 from fieldsift.upscaling.options import SuperResolutionOptions
 
 
 def pair_fields(
-    archive: Any,
-    coarse_archive: Any,
-    split: Any,
-    statistics: Any,
+    archive: Archive,
+    coarse_archive: Archive | None,
+    split: Split,
+    statistics: Statistics,
     splitting: SplitOptions,
     options: SuperResolutionOptions,
 ) -> Any:
     """Pair the archive with the coarse source if there is one, and else with its block means."""
-    from fieldsift.upscaling.pairs import pair_by_coarsening, pair_sources
+    from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 
     if coarse_archive is None:
         return pair_by_coarsening(archive, split, statistics, options)
@@ -36,10 +36,9 @@ def train_upscalers(
 
 
 def report_super_resolution(
-    league: dict[str, Any], exhibits: Any, upscaler: Any, archive: Any
+    league: dict[str, Any], exhibits: Any, upscaler: Any, archive: Archive
 ) -> Page:
     """The page."""
-    from fieldsift.archive import Grid
     from fieldsift.reports.outline import find_outline
     from fieldsift.reports.super_resolution import build_page
 

@@ -68,9 +68,23 @@ class BiasCorrected(Interpolation):
         return inputs.smooth + self.bias
 
 
+class CellMeans:
+    """The running mean over samples of (n, c, y, x) blocks; zero where there is never a value."""
+
+    def __init__(self) -> None:
+        self._total, self._count = torch.zeros(()), torch.zeros(())
+
+    def add(self, block: Tensor) -> None:
+        self._total = self._total + block.nansum(dim=0).double()
+        self._count = self._count + block.isfinite().sum(dim=0)
+
+    @property
+    def mean(self) -> Tensor:
+        return self._total / self._count.clamp_min(1)
+
+
 def cell_means(blocks: Iterable[Tensor]) -> Tensor:
-    """The mean over all samples of (n, c, y, x) blocks; zero where there is never a value."""
-    total, count = torch.zeros((), dtype=torch.float64), torch.zeros(())
+    means = CellMeans()
     for block in blocks:
-        total, count = total + block.nansum(dim=0), count + block.isfinite().sum(dim=0)
-    return (total / count.clamp_min(1)).float()
+        means.add(block)
+    return means.mean.float()

@@ -13,7 +13,7 @@ from fieldsift.fitting.engine import Engine
 from fieldsift.metrics import difference
 from fieldsift.upscaling.constraints import conserve
 from fieldsift.upscaling.lesson import Examples, Lesson
-from fieldsift.upscaling.models.baselines import BiasCorrected, cell_means
+from fieldsift.upscaling.models.baselines import BiasCorrected, CellMeans
 from fieldsift.upscaling.models.corrector import Corrector
 from fieldsift.upscaling.models.sunlight import Sunlight
 from fieldsift.upscaling.pairs import Example
@@ -71,9 +71,8 @@ class Default(BiasCorrected):
     def plan(cls, name: str, lesson: Lesson) -> dict[str, Any]:
         setting, pairs = lesson.pairs.setting, lesson.pairs
         cells, channels = math.prod(setting.geometry.blocks), len(setting.owners)
-        predictors = _fields_and_clock(setting, pairs.example(pairs.split.train[:1]).inputs).shape[
-            1
-        ]
+        first = pairs.example(pairs.split.train[:1])
+        predictors = _fields_and_clock(setting, first.inputs).shape[1]
         return {
             "predictors": predictors,
             "features_per_cell": cell_features(
@@ -121,23 +120,23 @@ class Default(BiasCorrected):
         return smooth + self.filter(coarse, self.setting.geometry.fine.periodic)
 
     def _learn_means(self, training: Examples) -> None:
-        fields: list[Tensor] = []
-
-        def details() -> Iterator[Tensor]:  # One reading serves the coarse means as well.
-            for example in training:
-                values = _fields_and_clock(self.setting, example.inputs).double()
-                sums = torch.stack([torch.ones_like(values), values, values**2]).sum(dim=1)
-                fields[:] = [sum(fields, sums)]
-                yield example.detail
-
-        self.bias = cell_means(details())
-        _, mean, square = fields[0] / fields[0][0]
-        self.centre = mean.float()
-        variance = (square - mean**2).mean(dim=(1, 2), keepdim=True)
+        details, fields, squares = CellMeans(), CellMeans(), CellMeans()
+        for example in training:
+            values = _fields_and_clock(self.setting, example.inputs).double()
+            details.add(example.detail)
+            fields.add(values)
+            squares.add(values**2)
+        self.bias, self.centre = details.mean.float(), fields.mean.float()
+        variance = (squares.mean - fields.mean**2).mean(dim=(1, 2), keepdim=True)
         self.spread = variance.clamp_min(1e-6).sqrt().float()
 
     def _predictors(self, inputs: Inputs) -> Tensor:
-        return (_fields_and_clock(self.setting, inputs) - self.centre) / self.spread
+        anomalies = (_fields_and_clock(self.setting, inputs) - self.centre) / self.spread
+        if np.isnan(inputs.physical).any():
+            # A gap filled from a valley beside a mountain would be an anomaly beyond any seen.
+            gaps = self.setting.encode(inputs.physical).isnan().float()
+            anomalies[:, : gaps.shape[1]] *= self.setting.geometry.to_blocks(gaps) == 0
+        return anomalies
 
     def _anomalies(self, examples: Examples) -> Iterator[tuple[Tensor, Tensor]]:
         for example in examples:
@@ -148,7 +147,8 @@ class Default(BiasCorrected):
         """The regression's detail, and the network's input."""
         predictors = self._predictors(inputs)
         detail = self.ridge(predictors).add_(self.sunlight(inputs))
-        return detail, torch.cat([predictors, inputs.coarse], dim=1)
+        fields = (self.centre + self.spread * predictors)[:, : detail.shape[1]]
+        return detail, torch.cat([predictors, fields], dim=1)
 
     def _left_by_regression(self, example: Example) -> tuple[Tensor, Tensor]:
         detail, features = self._regression(example.inputs)

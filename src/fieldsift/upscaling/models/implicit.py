@@ -98,7 +98,7 @@ class Implicit(Interpolation):
         network = {
             "octaves": max(1, int(math.log2(side)) - 1) if name == "relu" else 0,
             "frequency": float(np.clip(side / 2, 8, 30)),
-            "scale": min(1.0, side / _PAPER_SIDE) if name == "wire" else 1.0,
+            "scale": float(np.clip(side / _PAPER_SIDE, 1 / 6, 1)) if name == "wire" else 1.0,
         }
         return {
             "activation": name,

@@ -41,7 +41,7 @@ class Sunlight(nn.Module):
         if not self.clock.dated:
             return
         self.mean = cell_means(self._detail(inputs) for inputs, _ in blocks())
-        gram, cross, total = (torch.zeros((), dtype=torch.float64) for _ in range(3))
+        gram = cross = total = torch.zeros(())
         for inputs, targets in blocks():
             sun, targets = (
                 (each * area.sqrt()).transpose(0, 1).flatten(1)
