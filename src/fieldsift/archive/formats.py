@@ -56,7 +56,7 @@ def _open(file: SourceFile, decoding: dict[str, Any]) -> list[xr.Dataset]:
         options |= {"consolidated": consolidated, "storage_options": storage}
         return [xr.open_dataset(file.location, engine="zarr", **options)]
     if file.format == "fsz":
-        return [xr.open_dataset(file.local_path(), engine="fieldsift", **options)]
+        return list(xr.open_groups(file.local_path(), engine="fieldsift", **options).values())
     if file.is_streamed:
         store = remote.filesystem(file.location, file.anonymous)
         stream = store.open(file.location, block_size=_REMOTE_BLOCK_BYTES, cache_type="blockcache")

@@ -1,0 +1,1 @@
+"""Fits the codec's predictors. Only their rounded weights are stored, so floats are safe here."""

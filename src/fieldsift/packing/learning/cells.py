@@ -1,0 +1,73 @@
+"""Examples to learn from: cells as the coder met them under the current predictor."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldsift.packing.codec import kernel
+from fieldsift.packing.codec.context import INPUTS, LIMIT, LINEAR_CUE, ONE, TAPS
+from fieldsift.packing.codec.predictor import Predictor
+from fieldsift.packing.codec.series import Recording, Series, Trace, code_series
+from fieldsift.packing.learning.likelihood import Targets
+from fieldsift.packing.learning.rounding import UNIT
+
+BLOCK = 1024  # rows that stay in the processor's cache as floats
+
+
+class Example(NamedTuple):
+    """One series in one chunk, with the traces of its parents there."""
+
+    series: Series
+    parents: Sequence[Trace] = ()
+
+
+class Cells:
+    """A pool in random order, standing for the `total` coded cells of a whole series."""
+
+    def __init__(self, size: int, total: int, seed: int = 0) -> None:
+        self._room = np.empty((size, INPUTS), np.int16), np.empty((size, kernel.FACTS), np.int32)
+        self.inputs, self.facts = (array[:0] for array in self._room)
+        self.size, self.total = size, total
+        self.pinned = False
+        self._random = np.random.default_rng(seed)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def refresh(self, example: Example, predictor: Predictor, share: float) -> None:
+        """Grow the pool by up to `share` of its size; once it is full, replace that much.
+
+        A predictor shapes the very context that it is fitted to. Keeping cells from its earlier
+        selves damps that feedback, which otherwise swings from round to round.
+        """
+        series = example.series
+        coded = np.flatnonzero(~series.skipped)
+        count = min(coded.size, max(1, int(share * self.size)))
+        old = len(self)
+        self.inputs, self.facts = (array[: old + count] for array in self._room)
+        shuffled = self._random.permutation(len(self))
+        rows, others = shuffled[:count], shuffled[count:]
+        empty = others[others >= old]  # New rows that were not chosen take the displaced cells.
+        moved = rows[rows < old][: empty.size]
+        self.inputs[empty], self.facts[empty] = self.inputs[moved], self.facts[moved]
+        slots = np.full(series.values.size, -1, np.int32)
+        slots[self._random.choice(coded, count, replace=False)] = rows
+        recording = Recording(slots.reshape(len(series.values), -1), self.inputs, self.facts)
+        code_series(series, predictor, example.parents, recording=recording)
+        self.pinned |= series.pinned
+
+    def targets(self, filters: np.ndarray) -> np.ndarray:
+        """The rows of `Targets`. Also brings the linear cue up to date with `filters`."""
+        linear = np.empty(len(self), np.float32)
+        weights = filters.T.astype(np.float32) / (UNIT * ONE)
+        for start in range(0, len(self), BLOCK):
+            rows = slice(start, start + BLOCK)
+            every = self.inputs[rows, :TAPS].astype(np.float32) @ weights
+            linear[rows] = np.take_along_axis(every, self.facts[rows, kernel.FILTER, None], 1)[:, 0]
+        self.inputs[:, LINEAR_CUE] = np.clip(linear * ONE, -LIMIT, LIMIT)
+        value, width, floor, ceiling = (
+            self.facts[:, fact].astype(np.float32) / self.facts[:, kernel.SCALE].astype(np.float32)
+            for fact in (kernel.TARGET, kernel.WIDTH, kernel.FLOOR, kernel.CEILING)
+        )
+        return np.stack(Targets(value - linear, width, floor - linear, ceiling - linear))

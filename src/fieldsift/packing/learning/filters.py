@@ -1,0 +1,63 @@
+"""Fit the linear part of a predictor, one filter for each kind of pass."""
+
+import numpy as np
+
+from fieldsift.packing.codec import kernel
+from fieldsift.packing.codec.context import LINEAR_CUE, ONE, TAPS
+from fieldsift.packing.codec.predictor import Predictor
+from fieldsift.packing.learning.cells import BLOCK, Cells
+from fieldsift.packing.learning.network import forward
+from fieldsift.packing.learning.rounding import UNIT, round_weights
+
+_MOST_CELLS = 32_000
+_RIDGE = 30.0
+# As if the taps carried noise of this share of a bin: filters that lean on fine differences
+# between the coder's own estimates do not survive their effect on those estimates.
+_JITTER = 0.03
+FILT = 1.0
+
+
+def fit_filters(predictor: Predictor, cells: Cells) -> np.ndarray:
+    """One step of robust least squares on what the network leaves unexplained."""
+    filters = np.zeros_like(predictor.filters)
+    layers = [layer.astype(np.float32) / UNIT for layer in predictor.layers]
+    for number in range(len(filters)):
+        members = np.flatnonzero(cells.facts[:, kernel.FILTER] == number)
+        chosen = members[:_MOST_CELLS]
+        gram, moments = np.zeros((TAPS, TAPS)), np.zeros(TAPS)
+        ridge = _RIDGE
+        for start in range(0, chosen.size, BLOCK):
+            rows = chosen[start : start + BLOCK]
+            design, target, width = _weigh(layers, cells.inputs[rows], cells.facts[rows])
+            gram += design.T @ design
+            moments += target @ design
+            ridge += _JITTER**2 * float(width @ width)
+        used = np.flatnonzero(np.diag(gram))
+        if used.size:
+            gram = gram[np.ix_(used, used)] + np.diag(1e-6 * np.diag(gram)[used] + ridge)
+            solution = np.linalg.solve(gram, moments[used, None])
+            curvature = FILT * gram * (cells.total / len(cells)) * (members.size / chosen.size)
+            filters[number, used] = round_weights(solution, curvature, one_step=True)[:, 0]
+    return filters
+
+
+def _weigh(
+    layers: list[np.ndarray], inputs: np.ndarray, facts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Taps, targets and bin widths, each over the size of error to be expected there."""
+    inputs = inputs * np.float32(1 / ONE)
+    outputs = forward(layers, inputs)[1]
+    target = facts[:, kernel.TARGET] / facts[:, kernel.SCALE] - outputs[kernel.SHIFT]
+    width = facts[:, kernel.WIDTH] / facts[:, kernel.SCALE]
+    error = target - inputs[:, LINEAR_CUE]
+    weight = 1 / (0.64 * (_variance(outputs) + width**2 / 12) + 0.16 * error**2)
+    # A prediction below the floor is raised to it, so a dry cell hardly minds one.
+    weight[(facts[:, kernel.TARGET] <= facts[:, kernel.FLOOR]) & (error > 0)] *= 0.1
+    root = np.sqrt(weight).astype(np.float32)
+    return inputs[:, :TAPS] * root[:, None], (target * root).astype(np.float32), width * root
+
+
+def _variance(outputs: np.ndarray) -> np.ndarray:
+    share = 1 / (1 + np.exp(-np.clip(outputs[kernel.SHARE], -12, 12)))
+    log_scale = share * outputs[kernel.LOG_SCALE] + (1 - share) * outputs[kernel.LOG_SCALE + 1]
+    return np.pi**2 / 3 * np.exp(2 * np.clip(log_scale, -8, 6))

@@ -1,0 +1,173 @@
+"""Fit the model of a bundle to a few of its chunks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldsift.packing.codec.context import TAPS
+from fieldsift.packing.codec.model import Model
+from fieldsift.packing.codec.predictor import BIN, Predictor
+from fieldsift.packing.codec.series import Series, Trace, code_series
+from fieldsift.packing.codec.weights import write_weights
+from fieldsift.packing.learning.cells import Cells, Example
+from fieldsift.packing.learning.filters import fit_filters
+from fieldsift.packing.learning.network import Shape, Trainer, starting_layers
+from fieldsift.packing.learning.structure import choose_parents, find_cycle, wraps_around
+from fieldsift.progress import track
+from fieldsift.workers import map_jobs
+
+# Scans to try, from rough fields to smooth ones. Finer bins on the coarse levels cost bits there,
+# and pay when they leave the many cells between with nothing to correct.
+_SCANS = (
+    (BIN,),
+    (BIN, BIN, BIN),
+    (BIN, 51, 41, 33, 27),
+    (BIN, 55, 47, 41, 35, 31, 27),
+)
+_RASTER_ABOVE_BITS = 2.5
+_TRIAL_CELLS = 130_000
+_FEWEST_CELLS = 2000
+_OWN_TAPS = 35
+# The network that a series can afford to store, by the bytes that the series is expected to take.
+_SHAPES = (
+    (400_000, Shape(64, 32, TAPS)),
+    (100_000, Shape(48, 16, TAPS)),
+    (40_000, Shape(32, 16, TAPS)),
+    (15_000, Shape(16, 8, TAPS)),
+    (4_000, Shape(8, 4, TAPS)),
+    (1_500, Shape(4, 0, _OWN_TAPS)),
+    (0, Shape(0, 0, 0)),
+)
+_POOL_CELLS = 400_000
+_REFRESHED_SHARE = 0.4
+ROUNDS = 12
+STEPS = 4.0
+
+
+class _Stage(NamedTuple):
+    """Rounds of recording cells and training on them."""
+
+    predictor: Predictor
+    examples: Sequence[Example]
+    total: int  # coded cells in the whole series
+    shape: Shape | None  # to start a new network
+    rates: np.ndarray  # (rounds, steps) shares of the learning rate
+    pool: int = _POOL_CELLS
+
+
+def fit_model(
+    chunks: Sequence[Sequence[Series]], values: int, threads: int, effort: float = 1.0
+) -> Model:
+    """`chunks` is a sample of a bundle whose series have `values` cells each."""
+    sampled = sum(chunk[0].values.size for chunk in chunks)
+    by_series = list(zip(*chunks, strict=True))
+    totals = [sum(int((~s.skipped).sum()) for s in row) * values // sampled for row in by_series]
+    trials = map_jobs(_try_scans, None, zip(by_series, totals, strict=True), threads)
+    tried = list(track(trials, "Choosing scans", len(totals)))
+    fullest = max(chunks, key=lambda chunk: sum(not s.skipped.all() for s in chunk))
+    parents = choose_parents(fullest)
+    model = Model({number: tried[number][0] for number in parents})
+
+    # Parents change as they learn, so their traces are made again part of the way through.
+    for first, last in ((0, ROUNDS // 3), (ROUNDS // 3, ROUNDS)):
+        needed = {parent for chosen in parents.values() for parent in chosen}
+        traces = list(map_jobs(_trace, (model, needed), chunks, threads))
+        stages = {}
+        for number in (n for n in parents if totals[n] >= _FEWEST_CELLS):
+            size = tried[number][1]
+            examples = [
+                Example(chunk[number], [trace[parent] for parent in parents[number]])
+                for chunk, trace in zip(chunks, traces, strict=True)
+                if not chunk[number].skipped.all()
+            ]
+            shape = next(shape for least, shape in _SHAPES if size >= least)
+            steps = int(effort * min(STEPS * totals[number] ** 0.5, 6000, size / 4) / ROUNDS) + 4
+            rates = np.linspace(1, 0, ROUNDS * steps).reshape(ROUNDS, steps)[first:last]
+            predictor = replace(model[number], parents=parents[number])
+            stages[number] = _Stage(
+                predictor, examples, totals[number], None if first else shape, rates
+            )
+        trained = track(map_jobs(_train, None, stages.values(), threads), "Fitting", len(stages))
+        model = Model(model.predictors | dict(zip(stages, trained, strict=True)))
+    return model
+
+
+def _trace(shared: tuple[Model, set[int]], chunk: Sequence[Series]) -> dict[int, Trace]:
+    model, needed = shared
+    traces: dict[int, Trace] = {}
+    for number in (number for number in model.order if number in needed):
+        parents = [traces[parent] for parent in model[number].parents]
+        traces[number] = code_series(chunk[number], model[number], parents).trace
+    return traces
+
+
+def _try_scans(_: None, job: tuple[Sequence[Series], int]) -> tuple[Predictor, float]:
+    """A rough predictor with the best scan, and the bytes that the series would take with it."""
+    samples, total = job
+    if total < _FEWEST_CELLS:
+        return Predictor(_SCANS[1]), 0
+    series = max(samples, key=lambda series: np.count_nonzero(~series.skipped))
+    numbers = series.values[~series.skipped].astype(np.float64)
+    gain = int(2**32 / max(np.sqrt(np.mean(numbers**2)), BIN))
+    period, memory = find_cycle(series)
+    start = Predictor(periodic=wraps_around(series), period=period, memory=memory, gain=gain)
+    example = Example(_crop(series))
+    coded = np.count_nonzero(~example.series.skipped)
+    rates = np.linspace(1, 0, 120).reshape(3, -1)
+    best = start, np.inf
+    for widths in _SCANS:
+        stage = _Stage(
+            replace(start, widths=widths), [example], total, Shape(4, 0, 0), rates, 40_000
+        )
+        predictor = _train(None, stage)
+        size = _size(predictor, example, total)
+        if size > 1.1 * best[1]:
+            break
+        best = min(best, (predictor, size), key=lambda tried: tried[1])
+        if size * 8 / total > _RASTER_ABOVE_BITS and coded > 20_000:
+            break
+    return best
+
+
+def _crop(series: Series) -> Series:
+    """A part that is quick to code, around the cells that are coded at all."""
+    steps, rows, columns = series.values.shape
+    steps = min(steps, max(_TRIAL_CELLS // (rows * columns), 6))
+    height = min(rows, max(_TRIAL_CELLS // (steps * columns), 64))
+    coded = ~series.skipped
+    first = min(int(coded.any(axis=(1, 2)).argmax()), len(coded) - steps)
+    counts = np.convolve(coded[first : first + steps].sum(axis=(0, 2)), np.ones(height), "valid")
+    fullest = np.flatnonzero(counts == counts.max())
+    top = int(fullest[fullest.size // 3])
+    part = np.s_[first : first + steps, top : top + height]
+    return replace(series, values=series.values[part], skipped=series.skipped[part])
+
+
+def _train(_: None, stage: _Stage) -> Predictor:
+    """If the learning rate ends at zero, the best of the last rounds, rounded for storage."""
+    predictor, examples = stage.predictor, stage.examples
+    cells = Cells(min(stage.pool, 2 * stage.total), stage.total)
+    batch = 1024 if stage.total > 500_000 and stage.pool == _POOL_CELLS else 512
+    trainer, finalists = None, []
+    for number, rates in enumerate(stage.rates):
+        cells.refresh(examples[number % len(examples)], predictor, _REFRESHED_SHARE)
+        if trainer is None:
+            if stage.shape is not None:
+                predictor = replace(predictor, layers=starting_layers(stage.shape, cells))
+            trainer = Trainer(predictor.layers, cells, predictor.on_lattice)
+        filters = fit_filters(predictor, cells)
+        trainer.train(filters, rates, batch)
+        predictor = replace(predictor, filters=filters, layers=trainer.layers(for_storage=False))
+        if stage.rates[-1, -1] == 0 and number >= len(stage.rates) - 2:
+            finalists.append(replace(predictor, layers=trainer.layers(for_storage=True)))
+    if not finalists:
+        return predictor
+    return min(finalists, key=lambda finalist: _size(finalist, examples[0], stage.total))
+
+
+def _size(predictor: Predictor, example: Example, total: int) -> float:
+    stream = code_series(example.series, predictor, example.parents).stream
+    weights = write_weights([predictor.filters, *predictor.layers])
+    return len(stream) * total / np.count_nonzero(~example.series.skipped) + len(weights)

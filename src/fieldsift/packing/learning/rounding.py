@@ -1,0 +1,37 @@
+"""Round weights as coarsely as pays: a stored bit has to save a bit of coded data."""
+
+import numpy as np
+
+from fieldsift.packing.codec.exact import WEIGHT_BITS
+
+UNIT = 1 << WEIGHT_BITS
+COARSENESS = 12.0
+DEAD = 0.65
+
+
+def round_weights(weights: np.ndarray, curvature: np.ndarray, one_step: bool = False) -> np.ndarray:
+    """Round (inputs, outputs) `weights` to int16, each row to multiples of a power of two.
+
+    An error `e` in a column costs `e @ curvature @ e / 2` nats. Rows are rounded in turn, and the
+    later ones make up for each error as far as their inputs are correlated with its input.
+    """
+    size = len(weights)
+    damped = curvature + np.diag(1e-6 * np.diag(curvature) + 4.0)
+    order = np.argsort(np.diag(damped))[::-1] if not one_step else np.arange(size)[::-1]
+    factor = np.linalg.cholesky(np.linalg.inv(damped[np.ix_(order, order)])).T
+    slack = np.diag(factor) * UNIT
+    ideal = np.sqrt(COARSENESS) * slack
+    if one_step:
+        ideal = np.full(size, np.quantile(ideal, 0.3))
+    steps = 2.0 ** np.clip(np.rint(np.log2(ideal)), 0, WEIGHT_BITS)
+    negligible = DEAD * np.sqrt(COARSENESS) * slack
+    remaining = weights[order].astype(np.float64) * UNIT
+    rounded = np.zeros(weights.shape, np.int16)
+    for row, step in enumerate(steps):
+        most = 32767 // step
+        nearest = np.minimum(np.maximum(np.rint(remaining[row] / step), -most), most) * step
+        nearest *= abs(remaining[row]) >= negligible[row]
+        rounded[order[row]] = nearest
+        error = (remaining[row] - nearest) / factor[row, row]
+        remaining[row + 1 :] -= factor[row, row + 1 :, None] * error
+    return rounded

@@ -1,0 +1,305 @@
+"""Many packed files as one dataset, with nothing dropped and nothing read.
+
+Times, leads, members and levels are united, and a variable is NaN where no file has it. Other
+things that share a name but differ, such as two grids or two heights, are told apart by a suffix.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from xarray.core import indexing
+
+from fieldsift.errors import FieldsiftError
+from fieldsift.packing.arrays import LazyArray, open_part
+from fieldsift.packing.fields import STEP_ROLES, role
+from fieldsift.packing.manifest import Exact, VariableEntry
+from fieldsift.packing.reader import PackedFile
+
+_KEPT_ENCODING = ("units", "calendar", "coordinates", "preferred_chunks")
+
+
+@dataclass
+class Piece:
+    """A variable of one file, and where each of its rows goes along each axis (-1: nowhere)."""
+
+    part: int
+    entry: VariableEntry
+    variable: xr.Variable  # decoded; it leads with any axes that were scalars in its file
+    positions: list[np.ndarray]
+
+
+@dataclass
+class Tiled:
+    """A variable of the whole."""
+
+    dims: tuple[str, ...]
+    is_coordinate: bool
+    pieces: list[Piece] = field(default_factory=list)
+
+
+class _TiledArray(LazyArray):
+    def __init__(self, pieces: list[Piece], shape: tuple[int, ...]) -> None:
+        self.pieces, self.shape = pieces, shape
+        covered = sum(np.prod([(at >= 0).sum() for at in piece.positions]) for piece in pieces)
+        self.dtype = np.result_type(*(piece.variable.dtype for piece in pieces))
+        if covered < np.prod(shape) and self.dtype.kind in "biu":
+            self.dtype = np.result_type(self.dtype, np.float32)
+
+    def read(self, wanted: list[np.ndarray]) -> np.ndarray:
+        values = np.zeros([positions.size for positions in wanted], self.dtype)
+        values[...] = {"f": np.nan, "c": np.nan, "m": "NaT", "M": "NaT", "O": ""}.get(
+            self.dtype.kind, values
+        )
+        for piece in self.pieces:
+            targets, sources = [], []
+            for asked, positions in zip(wanted, piece.positions, strict=True):
+                order = np.argsort(positions)
+                targets.append(np.flatnonzero(np.isin(asked, positions)))
+                if not targets[-1].size:
+                    break
+                sources.append(order[np.searchsorted(positions, asked[targets[-1]], sorter=order)])
+            else:
+                added = len(wanted) - piece.variable.ndim
+                values[*np.ix_(*targets), ...] = piece.variable[tuple(sources[added:])].to_numpy()
+        return values
+
+
+class Mosaic:
+    def __init__(
+        self, packed: PackedFile, parts: Sequence[int], decoding: Mapping[str, Any]
+    ) -> None:
+        self.packed, self.decoding = packed, decoding
+        self.datasets = {
+            number: xr.decode_cf(open_part(packed, number), **decoding) for number in parts
+        }
+        self.sizes: dict[str, int] = {}
+        self.indexes: dict[str, xr.Variable] = {}
+        self.variables: dict[str, Tiled] = {}
+        self._taken: dict[str, np.ndarray] = {}
+        self._names: dict[tuple[int, str], str] = {}
+        self._grids: dict[str, list[tuple[Hashable, str]]] = defaultdict(list)
+        self._places = self._unite_axes()
+        for number in parts:
+            self._add_part(number)
+        self._taken.clear()
+
+    def to_dataset(self) -> xr.Dataset:
+        variables = {name: self._assemble(tiled) for name, tiled in self.variables.items()}
+        attrs = {k: v for d in reversed(self.datasets.values()) for k, v in d.attrs.items()}
+        dataset = xr.Dataset(self.indexes | variables, attrs=attrs)
+        return dataset.set_coords([name for name, v in self.variables.items() if v.is_coordinate])
+
+    def keep_rows(self, dim: str, rows: np.ndarray) -> None:
+        moved = np.full(self.sizes[dim] + 1, -1)
+        moved[rows] = np.arange(rows.size)
+        self.sizes[dim] = rows.size
+        if dim in self.indexes:
+            self.indexes[dim] = self.indexes[dim][rows]
+        for tiled in self.variables.values():
+            for axis in (axis for axis, name in enumerate(tiled.dims) if name == dim):
+                for piece in tiled.pieces:
+                    piece.positions[axis] = moved[piece.positions[axis]]
+
+    def _assemble(self, tiled: Tiled) -> xr.Variable:
+        first = tiled.pieces[0]
+        array = _TiledArray(tiled.pieces, tuple(self.sizes[dim] for dim in tiled.dims))
+        encoding = {k: v for k, v in first.variable.encoding.items() if k in _KEPT_ENCODING}
+        if "coordinates" in encoding:
+            named = (self._names.get((first.part, n)) for n in encoding["coordinates"].split())
+            encoding["coordinates"] = " ".join(n for n in named if n in self.variables) or None
+        encoding["preferred_chunks"] = {
+            dim: size
+            for dim, size in encoding.get("preferred_chunks", {}).items()
+            if dim in tiled.dims
+        }
+        lazy = indexing.LazilyIndexedArray(array)
+        return xr.Variable(tiled.dims, lazy, first.variable.attrs, encoding)
+
+    def _unite_axes(self) -> dict[tuple[int, str], np.ndarray]:
+        """Each part's positions along each axis that is united."""
+        found: dict[str, dict[int, xr.Variable | None]] = defaultdict(dict)
+        for number, dataset in self.datasets.items():
+            for name in map(str, (*dataset.dims, *dataset.coords)):
+                coordinate = dataset.variables.get(name)
+                scalar = coordinate is not None and not coordinate.ndim
+                if (scalar or name in dataset.dims) and role(dataset, name) in (
+                    *STEP_ROLES,
+                    "level",
+                ):
+                    usable = scalar or name in dataset.indexes
+                    found[name][number] = coordinate if usable else None
+        places: dict[tuple[int, str], np.ndarray] = {}
+        for name, owners in found.items():
+            kind = role(self.datasets[next(iter(owners))], name)
+            scalars = [n for n in owners if name not in self.datasets[n].dims]
+            if scalars and not self._scalars_form_axis(name, scalars, owners):
+                owners = {n: c for n, c in owners.items() if n not in scalars}
+            labelled = {n: c for n, c in owners.items() if c is not None}
+            if labelled and len(labelled) == len(owners):
+                places |= self._unite_labels(name, labelled)
+            elif kind == "time" and owners and not labelled:
+                places |= self._join_ends(name, list(owners))
+        return places
+
+    def _scalars_form_axis(self, name: str, scalars: list[int], owners: Mapping[int, Any]) -> bool:
+        """They do if one field comes at several values of it: one file for each time, say."""
+        if name == "valid_time" and all("step" in self.datasets[n].coords for n in scalars):
+            return False  # GRIB derives it from the start and the lead.
+        values = defaultdict(set)
+        for number, coordinate in owners.items():
+            for key, variable in self.datasets[number].data_vars.items():
+                if variable.ndim >= 2 and coordinate is not None:
+                    values[key].add(str(coordinate.to_numpy()))
+        return any(len(seen) > 1 for seen in values.values())
+
+    def _unite_labels(
+        self, name: str, owners: Mapping[int, xr.Variable]
+    ) -> dict[tuple[int, str], np.ndarray]:
+        first = next(iter(owners.values()))
+        labels = [pd.Index(np.atleast_1d(variable.to_numpy())) for variable in owners.values()]
+        forms = {
+            (v.dtype.kind.replace("i", "f"), str(v.attrs.get("units")), type(index.min()))[
+                : 3 if v.dtype == object else 2
+            ]
+            for v, index in zip(owners.values(), labels, strict=True)
+        }
+        if len(forms) > 1 or not all(index.is_unique for index in labels):
+            return {}
+        encoding = {k: v for k, v in first.encoding.items() if k in ("units", "calendar")}
+        united = labels[0].append(labels[1:]).unique()
+        if len(united) > len(labels[0]):
+            united = united.sort_values()
+        self.sizes[name] = len(united)
+        self.indexes[name] = xr.Variable(name, united.to_numpy(), first.attrs, encoding)
+        return {(n, name): united.get_indexer(i) for n, i in zip(owners, labels, strict=True)}
+
+    def _join_ends(self, name: str, owners: list[int]) -> dict[tuple[int, str], np.ndarray]:
+        """With no labels to go by, files that hold the same variables follow one another."""
+        ends: dict[frozenset[Hashable], int] = defaultdict(int)
+        places = {}
+        for number in owners:
+            dataset = self.datasets[number]
+            key = frozenset(dataset.data_vars)
+            places[number, name] = ends[key] + np.arange(dataset.sizes[name])
+            ends[key] += dataset.sizes[name]
+        self.sizes[name] = max(ends.values())
+        return places
+
+    def _add_part(self, number: int) -> None:
+        dataset, part = self.datasets[number], self.packed.manifest.parts[number]
+        entries = {entry.name: entry for entry in part.variables}
+        axes = {
+            str(dim): self._place_axis(number, str(dim), entries.get(str(dim)))
+            for dim in dataset.dims
+        }
+        promoted = [n for n in entries if (number, n) in self._places and n not in dataset.dims]
+        axes |= {name: (name, self._places[number, name]) for name in promoted}
+        for name, entry in entries.items():
+            variable, is_coordinate = dataset.variables[name], name in dataset.coords
+            if name in promoted or name in dataset.indexes:
+                continue
+            follows = not is_coordinate or role(dataset, name) == "time"
+            leading = [
+                p for p in promoted if not is_coordinate or role(dataset, p) in ("time", "lead")
+            ]
+            placed = [axes[str(dim)] for dim in (*(leading if follows else ()), *variable.dims)]
+            piece = Piece(number, entry, variable, [positions for _, positions in placed])
+            dims = tuple(dim for dim, _ in placed)
+            prefix = "".join(f"{group}_" for group in part.group.split("/") if group)
+            self._names[number, name] = self._add_piece(prefix + name, dims, is_coordinate, piece)
+
+    def _place_axis(
+        self, number: int, dim: str, entry: VariableEntry | None
+    ) -> tuple[str, np.ndarray]:
+        if (number, dim) in self._places:
+            return dim, self._places[number, dim]
+        dataset = self.datasets[number]
+        size, labels = dataset.sizes[dim], dataset.indexes.get(dim)
+        identity = size, None if labels is None else tuple(labels)
+        name = next((name for known, name in self._grids[dim] if known == identity), None)
+        if name is None:
+            name = next(
+                n for n in _suffixed(dim) if n not in self.sizes and n not in self.variables
+            )
+            self._grids[dim].append((identity, name))
+            self.sizes[name] = size
+            if labels is not None:
+                index = dataset.variables[dim]
+                self.indexes[name] = xr.Variable(
+                    name, index.to_numpy(), index.attrs, index.encoding
+                )
+        return name, np.arange(size)
+
+    def _add_piece(
+        self, wanted: str, dims: tuple[str, ...], is_coordinate: bool, piece: Piece
+    ) -> str:
+        united = [axis for axis, dim in enumerate(dims) if dim in self._united]
+        cells = np.ix_(*(piece.positions[axis] for axis in united))
+        for name in (name for name in _suffixed(wanted) if name not in self.sizes):
+            if name not in self.variables:
+                self.variables[name] = Tiled(dims, is_coordinate)
+                self._taken[name] = np.zeros([self.sizes[dims[axis]] for axis in united], bool)
+            tiled = self.variables[name]
+            if tiled.dims != dims or not all(_alike(piece, other) for other in tiled.pieces[:1]):
+                continue
+            overlap = self._taken[name][cells]
+            if overlap.any() and not self._repeats(piece, tiled, united, overlap):
+                if isinstance(piece.entry.content, Exact) and not (united and len(dims) > 2):
+                    continue
+                raise FieldsiftError(
+                    f"{wanted} in {self.packed.manifest.parts[piece.part].file} overlaps another "
+                    f"file of {self.packed.path} with different values, so they do not form one "
+                    "dataset. Unpack to a folder instead."
+                )
+            self._taken[name][cells] = True
+            if not (tiled.pieces and overlap.all()):
+                tiled.pieces.append(piece)
+            return name
+        raise AssertionError("there is always another suffix")
+
+    @property
+    def _united(self) -> set[str]:
+        return set(self.sizes) - {name for known in self._grids.values() for _, name in known}
+
+    def _repeats(self, piece: Piece, tiled: Tiled, united: list[int], overlap: np.ndarray) -> bool:
+        """Whether a piece only says again, to within the bounds, what earlier ones have said."""
+        content, first = piece.entry.content, tiled.pieces[0]
+        same_place = all(map(np.array_equal, piece.positions, first.positions))
+        if same_place and repr(piece.entry) == repr(first.entry) and isinstance(content, Exact):
+            return True
+        series = self.packed.manifest.series
+        bound = 0 if isinstance(content, Exact) else max(series[n].bound for n in content.series)
+        shape = tuple(self.sizes[dim] for dim in tiled.dims)
+        earlier, later = _TiledArray(tiled.pieces, shape), _TiledArray([piece], shape)
+        for place in np.argwhere(overlap):
+            wanted = list(piece.positions)
+            for axis, at in zip(united, place, strict=True):
+                wanted[axis] = wanted[axis][at : at + 1]
+            old, new = earlier.read(wanted), later.read(wanted)
+            if old.dtype.kind in "biuf":
+                if not np.allclose(old, new, rtol=0, atol=2 * bound, equal_nan=True):
+                    return False
+            elif not np.array_equal(old, new):
+                return False
+        return True
+
+
+def _alike(piece: Piece, other: Piece) -> bool:
+    """Whether two pieces can be parts of one variable."""
+    ours, theirs = piece.variable, other.variable
+    numeric = {ours.dtype.kind, theirs.dtype.kind} <= set("iuf")
+    meaning = ("units", "scale_factor", "add_offset", "GRIB_typeOfLevel", "GRIB_stepType")
+    return (numeric or ours.dtype.kind == theirs.dtype.kind) and all(
+        str(ours.attrs.get(key)) == str(theirs.attrs.get(key)) for key in meaning
+    )
+
+
+def _suffixed(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}_{number}" for number in count(1))
