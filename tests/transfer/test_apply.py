@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fieldsift.archive import ReadOptions, write_netcdf
+from fieldsift.archive import ReadOptions, opening, write_netcdf
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
-from fieldsift.transfer import apply
+from fieldsift.transfer import doubts
 from fieldsift.transfer.apply import reconstruct, reduce
 from fieldsift.transfer.training import train_and_test
 from tests.builders import build_dataset
@@ -82,7 +82,7 @@ def test_a_value_far_outside_the_training_range_warns_at_once(model, kept):
 
 
 def test_in_a_long_archive_it_warns_when_that_step_is_computed(model, kept, monkeypatch):
-    monkeypatch.setattr(apply, "_CELLS_CHECKED_AT_ONCE", 1)
+    monkeypatch.setattr(doubts, "_CELLS_CHECKED_AT_ONCE", 1)
     kept["b"][0, 3, 3] = -50
     rebuilt = reconstruct(model, kept)
     with pytest.warns(FieldsiftWarning, match="b reaches -50"):
@@ -119,3 +119,23 @@ def test_levels_of_one_field_make_the_round_trip_through_a_file(tmp_path):
     assert abs(rebuilt - dataset["t"]).sel(level=250).mean() < 0.1
     for name in ("t500", "t250"):
         assert rebuilt.attrs[f"test_worst_{name}"] == model.record["test"][name]["worst"]
+
+
+def test_reduce_names_levels_that_the_model_does_not_know():
+    dataset = build_dataset(("t", "z"), levels=(850, 500, 250))
+    known = dataset.sel(level=[850, 500])
+    model, _ = train_and_test(task_for(known), (["t500", "t850"], quick(1)))
+    reduce(model, known.isel(time=slice(4)))
+    with pytest.warns(FieldsiftWarning, match="rebuilds t250, z250"):
+        reduce(model, dataset.isel(time=slice(4)))
+
+
+@pytest.mark.parametrize("searched_bytes", [0, 2**27])
+def test_a_step_that_one_kept_variable_lacks_is_kept_but_not_estimated(
+    searched_bytes, model, kept, monkeypatch
+):
+    monkeypatch.setattr(opening, "_SEARCHED_BYTES", searched_bytes)
+    reduced = reduce(model, [kept[["a"]], kept[["b"]].isel(time=slice(2, None))])
+    xr.testing.assert_equal(reduced["a"], kept["a"])
+    missing = reconstruct(model, reduced)["tp"].isnull().all(["lat", "lon"])
+    assert np.flatnonzero(missing).tolist() == [0, 1]

@@ -1,22 +1,19 @@
 """Using a trained model on new files: `reduce` them now, `reconstruct` the rest later."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from fieldsift.archive import Archive, open_archive
-from fieldsift.errors import FieldsiftError, FieldsiftWarning
-from fieldsift.fitting.blocks import blocks, bounded
+from fieldsift.errors import FieldsiftError
+from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.engine import Engine
-from fieldsift.transfer.model import ModelLike, TransferModel, times_of
+from fieldsift.transfer.doubts import NoveltyWatch, warn, warn_of_losses
+from fieldsift.transfer.model import ModelLike, TransferModel
 from fieldsift.transfer.wording import NO_BOUND, describe_shares
-
-_RANGE_MARGIN = 0.1  # New weather passes old records by a little all the time.
-_CELLS_CHECKED_AT_ONCE = 2**21
 
 
 def reduce(model: ModelLike, source: Any) -> xr.Dataset:
@@ -26,9 +23,9 @@ def reduce(model: ModelLike, source: Any) -> xr.Dataset:
     """
     model = TransferModel.load(model)
     archive = open_kept(model, source)
-    _RangeWatch(model).check_sample(archive)
-    _warn_of_losses(model, archive)
-    return archive.to_dataset(model.keep).assign_attrs(
+    NoveltyWatch(model).check_sample(archive)
+    warn_of_losses(model, archive, source)
+    return _every_step(model, archive, source).assign_attrs(
         fieldsift_dropped=" ".join(model.drop),
         fieldsift_comment=f"`fieldsift reconstruct` estimates the dropped variables. {NO_BOUND}",
     )
@@ -41,10 +38,11 @@ def reconstruct(model: ModelLike, source: Any, device: str = "auto") -> xr.Datas
     """
     model = TransferModel.load(model)
     archive = open_kept(model, source)
-    watch = _RangeWatch(model)
+    Engine.choose(device)  # Refuses a wrong name now. Each worker later finds its own device.
+    watch = NoveltyWatch(model)
     watch.check_sample(archive)
     return archive.derive(
-        _Estimates(model, archive, Engine.choose(device), watch),
+        _Estimates(model, archive, device, watch),
         {name: model.variables[name] for name in model.drop},
         attrs={name: _estimate_attributes(model, name) for name in model.drop},
     )
@@ -67,74 +65,52 @@ def open_kept(model: TransferModel, source: Any, also: Sequence[str] = ()) -> Ar
     return archive
 
 
-def _warn_of_losses(model: TransferModel, archive: Archive) -> None:
-    """What is neither written nor rebuilt goes with the originals, should the user delete them."""
-    rebuilt = {model.variables[name].origin for name in model.drop} | set(model.variables)
-    if lost := sorted({*archive.skipped, *archive.static_names} - rebuilt):
-        _warn(f"The model neither keeps nor rebuilds {', '.join(lost)}. Store them yourself.")
-    cuts = model.reading.model_dump(include={"latitude", "longitude", "levels"}, exclude_none=True)
-    if cuts:
-        _warn(f"Only the part that the model was trained on is written: {cuts}.")
+def _every_step(model: TransferModel, archive: Archive, source: Any) -> xr.Dataset:
+    """An archive has only the steps that all its variables share, but none may be lost here."""
+    shared = archive.to_dataset(model.keep)
+    trimmed = [note for note in archive.notes if note.startswith("Only the span")]
+    restamped = any(note.startswith("Fields are stamped") for note in archive.notes)
+    if trimmed and not restamped:
+        fields = {_family(model, name, model.keep) for name in model.keep}
+        parts = [
+            open_archive(source, model.reading, variables=names, varying=names).to_dataset(names)
+            for names in sorted(fields)
+        ]
+        # One field's own scalar coordinates, such as a height of 2 m, would clash with another's.
+        parts = [part.drop_vars(set(part.coords) - set(shared.coords)) for part in parts]
+        return xr.merge(parts, join="outer", compat="no_conflicts")
+    for note in trimmed:
+        warn(note)
+    return shared
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, FieldsiftWarning, stacklevel=3)
-
-
-@dataclass(frozen=True)
-class _RangeWatch:
-    """Warns, once for each variable, of values well outside those seen in training."""
-
-    model: TransferModel
-    warned: set[str] = field(default_factory=set)
-
-    def check_sample(self, archive: Archive) -> None:
-        """So that the caller hears at once, and not only when the lazy result is computed."""
-        for cycle, values in times_of(archive.samples).items():
-            if unseen := sorted(set(values) - set(self.model.record["times"].get(cycle, values))):
-                _warn(
-                    f"The input has {cycle} that training did not have: "
-                    f"{', '.join(map(str, unseen))}. Estimates there may be worse than on the test."
-                )
-        sample = bounded(archive, np.arange(len(archive)), _CELLS_CHECKED_AT_ONCE, fewest=1)
-        for block in blocks(archive, sample):
-            self.check(archive.read(block, self.model.keep))
-
-    def check(self, kept: np.ndarray) -> None:
-        for name, values in zip(self.model.keep, kept.swapaxes(0, 1), strict=True):
-            variable = self.model.variables[name]
-            low, high = self.model.encoding.statistics.range(name)
-            excess = np.maximum(low - values, values - high)
-            outside = excess > _RANGE_MARGIN * (high - low)
-            if outside.any() and name not in self.warned and not variable.is_angle:
-                self.warned.add(name)
-                furthest = values.flat[np.nanargmax(excess)]
-                _warn(
-                    f"{name} reaches {furthest:.4g}, outside the training range of {low:.4g} to "
-                    f"{high:.4g}. Estimates there may be far worse than the test error."
-                )
+def _family(model: TransferModel, name: str, among: Sequence[str]) -> tuple[str, ...]:
+    """The variables that are levels or members of the same field in the user's files."""
+    origin = model.variables[name].origin or name
+    return tuple(each for each in among if (model.variables[each].origin or each) == origin)
 
 
 @dataclass(frozen=True)
 class _Estimates:
     model: TransferModel
     archive: Archive
-    engine: Engine
-    watch: _RangeWatch
+    device: str
+    watch: NoveltyWatch
 
     def __call__(self, indices: np.ndarray) -> np.ndarray:
-        parts = []
+        parts, engine = [], Engine.choose(self.device)
         for block in blocks(self.archive, indices):
             kept = self.archive.read(block, self.model.keep)
             self.watch.check(kept)
-            parts.append(self.model.estimate(kept, self.archive.samples, block, self.engine))
+            estimates = self.model.estimate(kept, self.archive.samples, block, engine)
+            estimates[np.isnan(kept).all(axis=(2, 3)).any(axis=1)] = np.nan  # Nothing to go on.
+            parts.append(estimates)
         return np.concatenate(parts)
 
 
 def _estimate_attributes(model: TransferModel, name: str) -> dict[str, Any]:
     """Levels of one field return as one variable, with attributes such as `test_mae_t850`."""
-    origin = model.variables[name].origin or name
-    family = [each for each in model.drop if (model.variables[each].origin or each) == origin]
+    family = _family(model, name, model.drop)
     attrs = {
         "comment": f"An estimate by fieldsift, not the original data. {NO_BOUND}",
         "estimated_from": " ".join(model.keep),
