@@ -1,9 +1,9 @@
 """The default model's errors, and the paper's models given the same time. Needs FIELDSIFT_DATA.
 
-    python -m benchmarks.super_resolution_quality default    # four archives, 2 minutes
-    python -m benchmarks.super_resolution_quality same-time  # every model on two, 12 minutes
-    python -m benchmarks.super_resolution_quality clouds     # the paper's own setting, 10 minutes
-    python -m benchmarks.super_resolution_quality repeat     # 2x twice against 4x, 1 minute
+    python -m benchmarks.super_resolution_quality same-time  # every model on two archives, 9 min
+    python -m benchmarks.super_resolution_quality others     # the default on two more, 2 min
+    python -m benchmarks.super_resolution_quality clouds     # the paper's own setting, 12 min
+    python -m benchmarks.super_resolution_quality repeat     # 2x twice against 4x, 1 min
 
 Runs on one thread and counts its CPU time, which is the wall time of an idle core.
 """
@@ -29,7 +29,9 @@ from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 from fieldsift.upscaling.upscaler import Upscaler
 
 CONVOLUTIONAL = ("srcnn", "residual-srcnn", "unet", "srgan")
-TRIAL_STEPS = (4, 24)
+TRIAL_STEPS = (2, 14)
+# An equal share of the time for each test sample would leave a coordinate network ten steps.
+SHARE_FOR_ONE_SAMPLE = 1 / 4
 
 
 def folder(name: str) -> Path:
@@ -82,11 +84,12 @@ def show(name: str, lesson: Lesson, note: str = "") -> float:
     return seconds
 
 
-def default() -> None:
-    names = ("era5-peru-monthly", "gcm-t31", "era5-global-2p5")
-    cases: dict[str, tuple[Any, ...]] = {name: (folder(name),) for name in names}
+def others() -> None:
     forecasts = folder("meteonet-forecast")
-    cases["ARPEGE to AROME"] = (forecasts / "arome*.grib", forecasts / "arpege_[12P]*.grib")
+    cases: dict[str, tuple[Any, ...]] = {
+        "era5-global-2p5": (folder("era5-global-2p5"),),
+        "ARPEGE to AROME": (forecasts / "arome*.grib", forecasts / "arpege_[12P]*.grib"),
+    }
     for title, sources in cases.items():
         print(f"\n{title}")
         lesson = lesson_on(*sources)
@@ -98,9 +101,12 @@ def same_time() -> None:
     for title in ("era5-peru-monthly", "gcm-t31"):
         print(f"\n{title}")
         lesson = lesson_on(folder(title))
-        spend("default", with_steps(lesson, 1))  # Pays for imports.
-        budget = show("default", lesson)
+        spend("srcnn", with_steps(lesson, 1))  # Pays for imports.
+        show("bicubic + bias", lesson)
+        seconds = show("default", lesson)
         for name in (*CONVOLUTIONAL, *COORDINATE_NETWORKS):
+            budget = seconds * (SHARE_FOR_ONE_SAMPLE if name in COORDINATE_NETWORKS else 1)
+            spend(name, with_steps(lesson, 1))  # The first step sets up its kernels.
             few, more = (spend(name, with_steps(lesson, n, validations=1))[1] for n in TRIAL_STEPS)
             steps = round(budget * (TRIAL_STEPS[1] - TRIAL_STEPS[0]) / (more - few))
             show(name, with_steps(lesson, steps, validations=2), f"{steps} steps")
@@ -133,7 +139,7 @@ def repeat() -> None:
 
 
 if __name__ == "__main__":
-    studies = {"default": default, "same-time": same_time, "clouds": clouds, "repeat": repeat}
+    studies = {"same-time": same_time, "others": others, "clouds": clouds, "repeat": repeat}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     torch.set_num_threads(1)

@@ -123,6 +123,12 @@ def test_one_variable_on_grids_that_are_no_whole_multiple():
     assert ratios(Upscaler.train("default", lesson), lesson)["t"] < 0.15
 
 
+def test_on_equal_grids_the_model_is_a_correction():
+    lesson = lesson_on(FINE, FINE[["t"]] + 2 * FINE.orog)
+    assert lesson.pairs.setting.geometry.factor == 1
+    assert ratios(Upscaler.train("default", lesson), lesson)["t"] < 0.01
+
+
 def test_trimming_is_reported():
     (note,) = lesson_on(weather(steps=10, shape=(18, 32))).pairs.notes
     assert "18x32 is no multiple of 4, so the last 2 row(s) and 0 column(s)" in note

@@ -38,7 +38,7 @@ def build_page(
         *_maps(league, exhibits, coarse, fine, outline),
         Heading("Spectra"),
         Figure(
-            spectra_figure(league, exhibits, len(fine.x) * len(coarse.y) / len(fine.y) / 2),
+            spectra_figure(league, exhibits, len(coarse.x) / 2),
             "Power along x. Right of the dotted line are waves too short for the coarse grid. A "
             "model that minimizes error leaves out the detail it cannot place, so it lies below "
             "the truth there.",
@@ -94,7 +94,8 @@ def _league_table(league: League, entries: list[dict[str, Any]]) -> Table:
     ]
     caption = (
         "Errors are geometric means over variables, as shares of bicubic's on the same samples. "
-        "PSNR and SSIM are plain means, relative to each variable's range in training."
+        "PSNR and SSIM are plain means, relative to each variable's range in training. "
+        "The time to apply is for one sample."
     )
     if len({entry["samples"] for entry in entries}) > 1:
         caption += " A coordinate network is fitted anew to each sample, so it is scored on few."

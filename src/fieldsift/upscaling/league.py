@@ -106,6 +106,7 @@ def geometric_mean(ratios: Sequence[float]) -> float:
 
 def _enter(lesson: Lesson, name: str) -> Entry:
     pairs = lesson.pairs
+    _ = lesson.loss  # Fetching a perceptual network is no part of any model's time.
     started = time.perf_counter()
     upscaler = Upscaler.train(name, lesson)
     fit_seconds = time.perf_counter() - started
