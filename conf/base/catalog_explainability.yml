@@ -1,3 +1,8 @@
+relevance_question:
+  type: MemoryDataset
+  copy_mode: assign
+  metadata: {kedro-viz: {layer: decision}}
+
 relevance_study:
   type: MemoryDataset
   copy_mode: assign

@@ -3,8 +3,10 @@ import pytest
 import xarray as xr
 
 from fieldsift.archive import write_netcdf
+from fieldsift.errors import FieldsiftError
 from fieldsift.parameters import RunOptions
 from fieldsift.pipelines.explainability.nodes import (
+    check_question,
     export_relevance,
     report_relevance,
     study_relevance,
@@ -25,6 +27,21 @@ def blocks_of(page, kind):
     return [block for block in page.blocks if isinstance(block, kind)]
 
 
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"variable": "t2m"}, "varying fields are a, b, sst"),
+        ({"latitude": 5, "longitude": 100}, "lies outside"),
+        ({"time": 1999}, "No sample fits '1999'"),
+    ],
+)
+def test_a_question_is_checked_without_a_model(asked, message):
+    archive, good = awkward().archive, ExplainabilityOptions(time=TIME)
+    assert check_question(archive, good) == good
+    with pytest.raises(FieldsiftError, match=message):
+        check_question(archive, ExplainabilityOptions(**asked))
+
+
 def test_the_study_picks_the_worst_and_a_typical_place_in_the_test_split():
     trained = shifted()
     test = trained.split.test
@@ -32,7 +49,8 @@ def test_the_study_picks_the_worst_and_a_typical_place_in_the_test_split():
         trained.model.rebuild(trained.archive, test) - trained.archive.read(test, ["moved"])
     )
     worst, second, typical = study_of(trained, selector="deviation").cases
-    assert worst.explanation.explained == pytest.approx(errors.max(), rel=1e-4)
+    assert worst.explanation.explained == pytest.approx(errors[:, :, 1:-1].max(), rel=1e-4)
+    assert "polar rows aside" in worst.pick.reason
     assert worst.explanation.explained == pytest.approx(abs(worst.estimate - worst.truth), rel=1e-4)
     rows, columns = np.abs(np.subtract(worst.pick.place.centre, second.pick.place.centre))
     assert max(rows, min(columns, 24 - columns)) > 8
@@ -49,6 +67,10 @@ def test_the_saved_maps_add_up(tmp_path):
     assert list(maps) == list(mean) == list(feeding.input) == ["a", "b", "orog"]
     assert total(maps) + maps.absorbed == pytest.approx(maps.explained, rel=1e-10)
     assert maps.explained == pytest.approx(study.cases[0].estimate, rel=1e-6)
+    assert (
+        "averaged over 5°S to 5°N, 170°E to 170°W"
+        in report_relevance(study, trained.archive).summary
+    )
     assert mean.samples_averaged == feeding.samples_averaged == 3
     np.testing.assert_allclose(feeding.share.sum("input"), 1, rtol=1e-6)
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from fieldsift.archive import open_archive
@@ -13,13 +14,15 @@ def curve_of(trained, name, by=None):
 
 def test_removing_the_one_planted_cell_does_nearly_everything():
     curves = curve_of(shifted(), "moved").curves
-    assert curves["most relevant"][0] > 0.5  # The mean size of unit noise is 0.8.
+    assert curves["largest of either sign"][0] > 0.5  # The mean size of unit noise is 0.8.
     assert max(curves["random"][0], curves["nearest"][0]) < 0.1
 
 
-def test_all_orders_agree_once_every_cell_is_gone():
-    curves = curve_of(barely_trained("resnet", "narrow"), "c", "regression").curves
-    assert curves["most relevant"][-1] == curves["random"][-1] == curves["nearest"][-1] > 0
+def test_a_linear_estimate_falls_by_just_the_relevance_removed():
+    deletion = curve_of(barely_trained("resnet", "narrow"), "c", "regression")
+    np.testing.assert_allclose(deletion.falls, deletion.relevance, atol=2e-4)
+    assert deletion.foresight == pytest.approx(1)
+    assert deletion.advantage("most positive") > 1
 
 
 def test_climatology_has_no_curve():
@@ -32,11 +35,11 @@ def test_relevant_cells_beat_random_ones_on_the_sample(sample):
         ("ps", "vas"),
         steps=60,
     )
-    assert curve_of(trained, "uas").advantage("random") > 2
+    assert curve_of(trained, "uas").advantage("largest of either sign") > 2
 
 
 @pytest.mark.parametrize("name", ["t2m", "tp"])
 def test_relevant_cells_beat_random_ones_on_era5(real_data, name):
     archive = open_archive(real_data / "era5-peru-monthly", variables=("u10", "v10", name))
     trained = train(archive.to_dataset(archive.names), ("u10", "v10"), steps=60)
-    assert curve_of(trained, name).advantage("random") > 2
+    assert curve_of(trained, name).advantage("largest of either sign") > 2

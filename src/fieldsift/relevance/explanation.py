@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fieldsift.progress import track
 from fieldsift.relevance.options import Method
 from fieldsift.relevance.places import Place
 from fieldsift.relevance.probes import Probe, batch_size, probe, stack
@@ -67,7 +68,7 @@ def attribute(subject: Subject, probes: Sequence[Probe], method: Method = "lrp")
     for positions in alike.values():
         # Integration fills its batches with the steps of one path.
         size = batch_size(subject, probes[positions[0]].window) if method == "lrp" else 1
-        for start in range(0, len(positions), size):
+        for start in track(range(0, len(positions), size), "Relevance"):
             batch = positions[start : start + size]
             results = _attribute_batch(subject, [probes[i] for i in batch], method)
             shares.update(zip(batch, results, strict=True))

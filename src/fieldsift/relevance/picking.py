@@ -16,6 +16,7 @@ from fieldsift.relevance.subject import Subject
 
 ASKED = "the place and time asked for"
 _APART = 8  # Cells. Nearer than this, a second large error is the same weather system.
+_SLIVER = 0.4  # Of the mean cell's area: beyond about 75 degrees on a global grid.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def pick(subject: Subject, archive: Archive, indices: np.ndarray, question: Ques
             [mean_over(place, archive, e) for e in _errors(subject, archive, indices)]
         )
         worst = int(indices[np.nan_to_num(means, nan=-1).argmax()])
-        return [Pick(worst, place, f"the largest error there in {len(indices)} samples")]
+        return [Pick(worst, place, f"the largest error there {_searched(subject, indices)}")]
     return _telling(subject, archive, indices)
 
 
@@ -58,7 +59,10 @@ def _telling(subject: Subject, archive: Archive, indices: np.ndarray) -> list[Pi
         row, column = divmod(int(candidates.argmax()), shape[1])
         return Pick(int(when[row, column]), Place.cell(archive.grid, row, column), reason)
 
-    searched = f"in {len(indices)} samples" if len(indices) > 1 else "at that time"
+    searched, slivers = _searched(subject, indices), archive.grid.area_weights < _SLIVER
+    if slivers.any() and (worst[~slivers] >= 0).any():
+        # Errors are often largest in the narrow cells at a pole, which tell of little else.
+        worst[slivers], searched = -1, f"{searched}, polar rows aside"
     picks = [largest(worst, f"the largest error {searched}")]
     elsewhere = np.where(_near(picks[0].place, archive), -1, worst)
     if elsewhere.max() >= 0:
@@ -74,6 +78,13 @@ def _telling(subject: Subject, archive: Archive, indices: np.ndarray) -> list[Pi
     known = np.flatnonzero(np.isfinite(series))
     index = int(indices[known[_median(series[known], np.ones(len(known)))]])
     return [*picks, Pick(index, typical, "a typical cell and time, each with the median error")]
+
+
+def _searched(subject: Subject, indices: np.ndarray) -> str:
+    when = f"in {len(indices)} samples" if len(indices) > 1 else "at that time"
+    limits = [f"{limit:g}" for limit in subject.variable.limits if np.isfinite(limit)]
+    limited = limits and not subject.variable.is_angle
+    return f"{when}, among estimates other than {' and '.join(limits)}" if limited else when
 
 
 def _errors(subject: Subject, archive: Archive, indices: np.ndarray) -> Iterator[np.ndarray]:

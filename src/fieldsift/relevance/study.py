@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from fieldsift.archive import Archive, Split
 from fieldsift.fitting.blocks import bounded
@@ -76,7 +77,8 @@ def study(
     cases = [_case(subject, archive, each, options) for each in picks]
     first = picks[0]
     other: Method = "lrp" if options.method != "lrp" else "integrated-gradients"
-    second = explain_pick(subject, archive, first, options.model_copy(update={"method": other}))
+    rough = replace(subject, dtype=torch.float32)  # Only ever drawn.
+    second = explain_pick(rough, archive, first, options.model_copy(update={"method": other}))
     networks: dict[str, Explanation] = {
         each.design.architecture: explain_pick(
             Subject(each, subject.name, "network", engine), archive, first, options

@@ -8,16 +8,16 @@ import numpy as np
 
 from fieldsift.archive import Archive
 from fieldsift.relevance.averaging import agreement
-from fieldsift.relevance.deletion import COUNTS
+from fieldsift.relevance.deletion import ORDERS
 from fieldsift.relevance.explanation import Explanation
 from fieldsift.relevance.study import Study, doubt
 from fieldsift.reports import explainability_figures as figures
 from fieldsift.reports.outline import Outline, find_outline
 from fieldsift.reports.page import Block, Callout, Figure, Heading, Page, Table, Text, format_value
 from fieldsift.reports.style import with_units
-from fieldsift.transfer.wording import ARCHITECTURE_NAMES, describe_shares
+from fieldsift.transfer.wording import architecture_name, describe_shares
 
-_NAMES = {"lrp": "LRP", "integrated-gradients": "integrated gradients"} | ARCHITECTURE_NAMES
+_METHODS = {"lrp": "LRP", "integrated-gradients": "integrated gradients"}
 _RED = {"value": "raised the estimate", "deviation": "made the error larger"}
 
 
@@ -80,17 +80,18 @@ class _Writer:
             f"{base} gave to the explained number. Relevance describes the model, and is no "
             "evidence of cause in the atmosphere."
         )
-        opinions = {_NAMES[method]: each.maps for method, each in study.opinions.items()}
+        opinions = {_METHODS[method]: each.maps for method, each in study.opinions.items()}
         yield Figure(
             self.closeups(case.pick.place, opinions),
-            f"Red cells {_RED[study.question.selector]}; blue ones did the opposite. The ring "
-            f"marks the place. The two methods correlate at "
+            f"Red cells {_RED[study.question.selector]}; blue ones did the opposite. Colour "
+            "follows the square root, and the place is ringed. The two methods correlate at "
             f"{format_value(agreement(*opinions.values()))}. {self._legend}",
         )
         yield self._account(case.explanation)
 
     def networks(self) -> Iterator[Block]:
-        if rows := {_NAMES[name]: each.maps for name, each in self.study.networks.items()}:
+        rows = {architecture_name(name): each.maps for name, each in self.study.networks.items()}
+        if rows:
             yield Heading("ResNet beside UNet")
             yield Figure(
                 self.closeups(self.study.cases[0].pick.place, rows),
@@ -104,14 +105,14 @@ class _Writer:
             return
         yield Heading("Telling places")
         yield Table(
-            ["chosen as", "place", "time", self._labelled("estimate"), self._labelled("truth")],
+            ["chosen as", "place", "time", "estimate", "truth"],
             [
                 [
                     c.pick.reason,
                     c.pick.place.label,
                     self._when(c.pick.index),
-                    f"{c.estimate:.5g}",
-                    f"{c.truth:.5g}",
+                    self._amount(c.estimate),
+                    self._amount(c.truth),
                 ]
                 for c in cases
             ],
@@ -167,15 +168,16 @@ class _Writer:
         if (deletion := self.study.deletion) is None:
             return
         yield Heading("Are the maps faithful?")
-        if not deletion.advantage("random") > 1:
+        positive, largest = map(deletion.advantage, ORDERS[:2])
+        if not positive > 1:
             yield Callout("The most relevant cells matter no more than random ones.", "warning")
         yield Figure(
             figures.deletion_figure(deletion, self._labelled("mean change of the estimate")),
-            f"At {len(deletion.changes)} random points of the test split, up to {COUNTS[-1]} input "
-            "cells were set to their base. Removing the most relevant by LRP moves the estimate "
-            f"{deletion.advantage('random'):.1f} times as far as removing random cells that the "
-            f"model can see, and {deletion.advantage('nearest'):.1f} times as far as removing the "
-            "nearest.",
+            f"At {len(deletion.falls)} random points of the test split, input cells were set to "
+            "their base: never more than half of those that the model can see. Against random "
+            f"ones among them, the most positive by LRP move the estimate {positive:.1f} times as "
+            f"far, and the largest of either sign, which partly cancel, {largest:.1f} times. The "
+            f"relevance removed correlates with the change at {deletion.foresight:.2f}.",
         )
 
     @cached_property

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from matplotlib.colors import FuncNorm
 from matplotlib.figure import Figure
 
 from fieldsift.archive import Grid
 from fieldsift.relevance.deletion import COUNTS, Deletion
 from fieldsift.relevance.feeding import Feeding
 from fieldsift.relevance.places import Place
-from fieldsift.reports.maps import Kind, Panel, map_figure
+from fieldsift.reports.maps import Kind, Panel, map_figure, plane
 from fieldsift.reports.outline import Outline
 from fieldsift.reports.style import BASELINE, COLOURS, WIDTH, subplots
 
@@ -18,7 +20,7 @@ MOST_COLUMNS = 5
 MOST_TARGETS = 6
 _STRONGEST = 3
 _SHOWN_SHARE = 0.98
-_SMALLEST_MARGIN = 4
+_SMALLEST_MARGIN = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Closeups:
         shown = np.sort(np.argsort(-sizes.sum(axis=(1, 2)), kind="stable")[:MOST_COLUMNS])
         width = self.grid.shape[1]
         shift = width // 2 - place.centre[1] if self.grid.periodic else 0
-        columns, mark = (place.columns + shift) % width, (place.centre[0], place.centre[1] + shift)
+        columns = (place.columns + shift) % width
+        mark = (place.centre[0], place.centre[1] + shift) if place.is_point else None
         weight = np.roll(sizes.sum(axis=0), shift, axis=1)
         window = _extent(weight.sum(axis=1), place.rows), _extent(weight.sum(axis=0), columns)
         reach = max(float(abs(maps).max()) for maps in rows.values()) or 1.0
@@ -65,6 +68,11 @@ class Closeups:
         figure = map_figure(grid, panels, outline)
         for caption, axes in zip(rows, figure.axes[:: len(shown)], strict=True):
             axes.set_ylabel(caption)
+        for axes in figure.axes:
+            axes.locator_params("x", nbins=2)
+            _stretch_colours(axes.collections[0], limits)
+            if not place.is_point:
+                _draw_border(axes, grid, place.rows, columns)
         return figure
 
 
@@ -89,7 +97,7 @@ def feeding_maps(feeding: Feeding, units: Mapping[str, str], outline: Outline | 
 def deletion_figure(deletion: Deletion, label: str) -> Figure:
     figure, ((axes,),) = subplots(height=3.0, width=0.6 * WIDTH)
     for (order, curve), colour in zip(
-        deletion.curves.items(), (*COLOURS[:2], BASELINE), strict=True
+        deletion.curves.items(), (*COLOURS[:3], BASELINE), strict=True
     ):
         axes.plot(COUNTS, curve, "o-", color=colour, markersize=4, label=order)
     axes.set(xscale="log", xlabel="input cells removed", ylabel=label, ylim=(0, None))
@@ -98,6 +106,23 @@ def deletion_figure(deletion: Deletion, label: str) -> Figure:
     axes.grid(axis="y")
     axes.legend()
     return figure
+
+
+def _stretch_colours(mesh: Any, limits: tuple[float, float]) -> None:
+    """On a linear scale, the one or two strongest cells would leave all others white."""
+    root, square = lambda x: np.sign(x) * np.sqrt(abs(x)), lambda x: x * abs(x)
+    mesh.set_norm(FuncNorm((root, square), *limits))
+    if mesh.colorbar:
+        rounded = np.array([float(f"{share * limits[1]:.1g}") for share in (0.1, 0.65)])
+        ticks = [tick for tick in (*-rounded, 0, *rounded) if tick >= limits[0]]
+        mesh.colorbar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
+
+
+def _draw_border(axes: Any, grid: Grid, rows: np.ndarray, columns: np.ndarray) -> None:
+    inside = np.zeros(grid.shape)
+    inside[rows, columns] = 1
+    if not inside.all():
+        axes.contour(*plane(grid)[:2], inside, [0.5], colors="black", linewidths=1.2)
 
 
 def _extent(weights: np.ndarray, cells: np.ndarray) -> slice:

@@ -3,9 +3,24 @@
 from typing import Any
 
 from fieldsift.archive import Archive, Split
+from fieldsift.errors import FieldsiftError
 from fieldsift.parameters import RunOptions
 from fieldsift.relevance.options import ExplainabilityOptions
+from fieldsift.relevance.places import Place
 from fieldsift.reports.page import Page
+
+
+def check_question(archive: Archive, options: ExplainabilityOptions) -> ExplainabilityOptions:
+    """Refuse an absent variable, place or time now, and not after the training."""
+    if options.variable not in (None, *archive.names):
+        raise FieldsiftError(
+            f"explainability.variable is {options.variable}, but the varying fields are "
+            f"{', '.join(archive.names)}."
+        )
+    Place.asked(archive.grid, options)
+    if options.time is not None:
+        archive.samples.find(options.time)
+    return options
 
 
 def study_relevance(

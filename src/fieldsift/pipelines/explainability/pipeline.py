@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from fieldsift.pipelines.explainability.nodes import (
+    check_question,
     export_relevance,
     report_relevance,
     study_relevance,
@@ -14,13 +15,19 @@ def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             Node(
+                check_question,
+                ["archive", "params:explainability"],
+                "relevance_question",
+                name="check_question",
+            ),
+            Node(
                 study_relevance,
                 [
                     "transfer_model",
                     "rival_model",
                     "archive",
                     "split",
-                    "params:explainability",
+                    "relevance_question",
                     "run_options",
                 ],
                 "relevance_study",
