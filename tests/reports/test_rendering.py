@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,7 +90,7 @@ def test_a_pure_number_gets_no_units():
 
 def test_the_index_sets_stale_pages_apart():
     entries = [
-        Entry(Abstract(title, "An answer.", ""), f"{title}.html", is_current)
+        Entry(Abstract(title, "An answer.", ""), Path(f"{title}.html"), is_current)
         for title, is_current in [("old", False), ("new", True)]
     ]
     blocks = index_page(entries).blocks

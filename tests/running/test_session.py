@@ -83,10 +83,11 @@ def test_results_inside_the_input_folder_are_not_input(workspace):
     assert workspace.nodes_run(*whole_folder) == set()
 
 
-def test_the_index_marks_pages_that_a_later_run_left_behind(done):
+@pytest.mark.parametrize("stops_early", ["--to-outputs=ingestion_page", "--params=split.by=member"])
+def test_the_index_marks_pages_that_a_later_run_left_behind(done, stops_early):
     index = done.output / "08_reporting/index.html"
     assert "earlier runs" not in index.read_text()
-    done.nodes_run("--pipeline", "ingestion", "--params", "variables=a b")
+    done.run(stops_early, "--params", "variables=a b")
     current, earlier = index.read_text().partition("<body>")[2].split("From earlier runs")
     assert "ingestion.html" in current
     assert "standardization.html" in earlier

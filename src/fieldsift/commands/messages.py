@@ -1,6 +1,8 @@
 """Mistakes and doubts reach the terminal as a few plain lines."""
 
+import errno
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,9 @@ from typing import Any
 import click
 
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_PARTIAL_PREFIX = re.compile(r"\.[0-9a-f]{8}\.partial\.")
 
 
 @contextmanager
@@ -30,7 +35,7 @@ def short_messages() -> Iterator[None]:
             message = _mendable(error)
             if message is None or os.environ.get("FIELDSIFT_DEBUG"):
                 raise
-            raise click.ClickException(message) from None
+            raise click.ClickException(_PARTIAL_PREFIX.sub("", message)) from None
 
 
 def _mendable(error: BaseException | None) -> str | None:
@@ -41,4 +46,8 @@ def _mendable(error: BaseException | None) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try fewer variables, a smaller region or a lower effort."
+    if getattr(error.__context__, "errno", None) in _NO_ROOM:
+        return _mendable(error.__context__)  # torch.save fails anew as it closes its file.
     return _mendable(error.__cause__)

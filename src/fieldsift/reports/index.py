@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from fieldsift.reports.page import Abstract, Block, Callout, Heading, Link, Page
 
@@ -11,7 +12,7 @@ class Entry:
     """One saved page, and whether it follows from the latest run's input and parameters."""
 
     abstract: Abstract
-    filename: str
+    path: Path
     is_current: bool
 
 
@@ -19,7 +20,7 @@ def index_page(entries: Iterable[Entry]) -> Page:
     """Pages left by runs with other settings are kept apart, so as not to pass for current."""
     links: dict[bool, list[Block]] = {True: [], False: []}
     for entry in entries:
-        link = Link(entry.abstract.title, entry.filename, entry.abstract.summary)
+        link = Link(entry.abstract.title, entry.path.name, entry.abstract.summary)
         links[entry.is_current].append(link)
     blocks = links[True]
     if links[False]:

@@ -40,7 +40,7 @@ class SkippingRunner(SequentialRunner):
         self._sources: dict[str, str] = {}
         self._recipes: dict[Node, str] = {}
         self._ran: set[Node] = set()
-        self.has_started = False
+        self.has_started = self.has_saved = False
 
     def is_current(self, name: str) -> bool:
         """After a run: whether a saved dataset follows from the present inputs and parameters."""
@@ -113,6 +113,7 @@ class SkippingRunner(SequentialRunner):
         for name in self._saved_outputs(node):
             dataset = self._dataset(name)
             self._stamps.record(name, self._saving(recipe, dataset), dataset.path)
+            self.has_saved = True
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
 

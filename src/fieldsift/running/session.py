@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +55,16 @@ class SkippingSession(KedroSession):
                 left_by_a_kill.unlink()
             try:
                 result = super().run(pipeline_names=pipeline_names, runner=runner, **filters)
-            except ValueError as error:
-                if runner.has_started:
-                    raise
-                raise FieldsiftError(str(error)) from error  # --nodes or --tags match nothing.
-            _summarize(runner, stages, output / "08_reporting" / "index.html")
+            except BaseException as error:
+                if isinstance(error, ValueError) and not runner.has_started:
+                    raise FieldsiftError(str(error)) from error  # --nodes or --tags match nothing.
+                if runner.has_saved:  # The pages that the run did not reach are now stale.
+                    with suppress(Exception):
+                        _write_index(runner, output)
+                raise
+            for stage, entry in _write_index(runner, output):
+                if entry.is_current and stage in stages:
+                    logger.info("\n%s\n%s", entry.abstract.text, entry.path)
         return result
 
 
@@ -98,12 +103,13 @@ def _alone_in(state: Path) -> Iterator[None]:
         lock.release()
 
 
-def _summarize(runner: SkippingRunner, stages: list[str], index: Path) -> None:
-    entries = []
-    for node, name, dataset in runner.pages():
-        if dataset.exists():
-            entry = Entry(dataset.load(), dataset.path.name, runner.is_current(name))
-            entries.append(entry)
-            if entry.is_current and stage_of(node) in stages:
-                logger.info("\n%s\n%s", entry.abstract.text, dataset.path)
-    PageDataset(str(index)).save(index_page(entries))
+def _write_index(runner: SkippingRunner, output: Path) -> list[tuple[str, Entry]]:
+    """Returns the entry of each page, with its pipeline."""
+    pages = [
+        (stage_of(node), Entry(dataset.load(), dataset.path, runner.is_current(name)))
+        for node, name, dataset in runner.pages()
+        if dataset.exists()
+    ]
+    index = PageDataset(str(output / "08_reporting" / "index.html"))
+    index.save(index_page(entry for _, entry in pages))
+    return pages
