@@ -1,7 +1,8 @@
+# Saved, because the runner would put off making a dataset in memory until after the training.
 relevance_question:
-  type: MemoryDataset
-  copy_mode: assign
-  metadata: {kedro-viz: {layer: decision}}
+  type: fieldsift.datasets.JSONDataset
+  filepath: ${globals:output}/05_model_input/relevance_question.json
+  metadata: {kedro-viz: {layer: model_input}}
 
 relevance_study:
   type: MemoryDataset

@@ -19,7 +19,7 @@ from tests.relevance.models import EAST, NORTH, TIME, awkward, barely_trained, s
 
 def study_of(trained, rival=None, **options):
     checkpoints = trained.model.to_checkpoint(), rival and rival.model.to_checkpoint()
-    options = ExplainabilityOptions(**options)
+    options = check_question(trained.archive, ExplainabilityOptions(**options))
     return study_relevance(*checkpoints, trained.archive, trained.split, options, RunOptions())
 
 
@@ -37,7 +37,7 @@ def blocks_of(page, kind):
 )
 def test_a_question_is_checked_without_a_model(asked, message):
     archive, good = awkward().archive, ExplainabilityOptions(time=TIME)
-    assert check_question(archive, good) == good
+    assert check_question(archive, good) == {"time": TIME}
     with pytest.raises(FieldsiftError, match=message):
         check_question(archive, ExplainabilityOptions(**asked))
 

@@ -49,7 +49,8 @@ def explain(
     The maps are in the variable's units. With the attribute `absorbed` they add up to the
     attribute `explained`: the value that `reconstruct` gives, or its absolute deviation from the
     truth. `region` is (south, north, west, east). A place or a time that is left out is set to
-    that of the largest error; for that, and for a deviation, `source` must hold the variable too.
+    that of the largest error in an even spread of the samples. For that, and for a deviation,
+    `source` must hold the variable too.
     """
     question = _question(
         latitude=latitude,
@@ -175,7 +176,7 @@ def _with_truth(subject: Subject, source: Any) -> Archive:
         return open_kept(subject.model, source, also=(subject.name,))
     except FieldsiftError as error:
         raise FieldsiftError(
-            f"{error} The true {subject.name} is needed for a deviation, and to find the "
+            f"{error}\nThe true {subject.name} is needed for a deviation, and to find the "
             "largest error. Without it, explain the value at a place and a time that you give."
         ) from error
 

@@ -10,7 +10,7 @@ from fieldsift.relevance.places import Place
 from fieldsift.reports.page import Page
 
 
-def check_question(archive: Archive, options: ExplainabilityOptions) -> ExplainabilityOptions:
+def check_question(archive: Archive, options: ExplainabilityOptions) -> dict[str, Any]:
     """Refuse an absent variable, place or time now, and not after the training."""
     if options.variable not in (None, *archive.names):
         raise FieldsiftError(
@@ -20,7 +20,7 @@ def check_question(archive: Archive, options: ExplainabilityOptions) -> Explaina
     Place.asked(archive.grid, options)
     if options.time is not None:
         archive.samples.find(options.time)
-    return options
+    return options.model_dump(mode="json", exclude_unset=True)
 
 
 def study_relevance(
@@ -28,7 +28,7 @@ def study_relevance(
     rival_checkpoint: Any,
     archive: Archive,
     split: Split,
-    options: ExplainabilityOptions,
+    question: dict[str, Any],
     run: RunOptions,
 ) -> Any:
     """All the explanations, as a `Study`."""
@@ -38,6 +38,7 @@ def study_relevance(
 
     model = TransferModel.load(checkpoint)
     rival = TransferModel.load(rival_checkpoint) if rival_checkpoint else None
+    options = ExplainabilityOptions(**question)
     return study(model, rival, archive, split, options, Engine.choose(run.device), run.seed)
 
 
