@@ -28,7 +28,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/run.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+	$(INSTALL) --editable ".[grib,codecs]"
 	@touch $@
 
 .venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
