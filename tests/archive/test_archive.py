@@ -54,6 +54,13 @@ def test_every_form_gives_the_same_canonical_archive_and_statistics(weather, for
         assert compute_statistics(archive, split_samples(archive)).dataset.identical(statistics)
 
 
+def test_a_packed_archive_reads_as_its_files_did(forms, tmp_path):
+    fieldsift.pack(forms["by variable"], tmp_path / "weather.fsz", error="1%")
+    packed, original = open_archive(tmp_path / "weather.fsz"), open_archive(forms["NetCDF4"])
+    assert (packed.names, packed.static_names) == (original.names, original.static_names)
+    assert_allclose(packed.read([30, 2]), original.read([30, 2]), atol=0.011)
+
+
 def test_forms_give_the_same_selection(forms):
     tiny = {"network": {"width": 4, "blocks": 1}, "recipe": {"steps": 4}, "confirm": 1}
     first, *others = (

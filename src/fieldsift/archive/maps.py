@@ -12,7 +12,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -193,6 +193,9 @@ def _read_piece(
 
 def _neighbours(indices: np.ndarray, most: int) -> Iterator[np.ndarray]:
     """Split maps into runs that one slice can fetch."""
+    if len(indices) == 1:  # as with thousands of small files, where the sorting would be felt
+        yield np.zeros(1, int)
+        return
     along = int(np.ptp(indices, axis=0).argmax())
     others = np.delete(indices, along, axis=1)
     order = np.lexsort((indices[:, along], *others.T))
@@ -215,8 +218,8 @@ def _read_maps(piece: Piece, indices: np.ndarray, file: _OpenedOnUse) -> np.ndar
         max(1, cells // min(width, len(placement.columns)) // piece.chunks[y]) * piece.chunks[y]
     )
     maps = np.empty((len(indices), *placement.grid.shape), piece.dtype)
-    for rows, row_runs in _tiles(placement.rows, height):
-        for columns, column_runs in _tiles(placement.columns, width):
+    for rows, row_runs in _tiles(placement.window[0], height):
+        for columns, column_runs in _tiles(placement.window[1], width):
             values = file.read(piece, box | {y: rows, x: columns})
             values = values.reshape(depth, *values.shape[-2:])[kept]
             for (to_y, from_y), (to_x, from_x) in itertools.product(row_runs, column_runs):
@@ -224,8 +227,10 @@ def _read_maps(piece: Piece, indices: np.ndarray, file: _OpenedOnUse) -> np.ndar
     return maps
 
 
-def _tiles(stored: np.ndarray, size: int) -> Iterator[tuple[slice, list[tuple[slice, slice]]]]:
+@lru_cache(maxsize=64)
+def _tiles(window: bytes, size: int) -> list[tuple[slice, list[tuple[slice, slice]]]]:
     """Slices of the file's axis to read, each with (canonical, within-slice) runs to copy."""
+    stored, tiles = np.frombuffer(window, np.intp), []
     order = np.argsort(stored)
     apart = (np.diff(stored[order]) > 1) | (np.diff(stored[order] // size) > 0)
     for tile in np.split(order, np.flatnonzero(apart) + 1):
@@ -236,7 +241,8 @@ def _tiles(stored: np.ndarray, size: int) -> Iterator[tuple[slice, list[tuple[sl
             if run[0] > run[-1]:
                 source = slice(low + len(run) - 1, low - 1 if low else None, -1)
             runs.append((slice(run.min(), run.max() + 1), source))
-        yield slice(start, start + len(tile)), runs
+        tiles.append((slice(start, start + len(tile)), runs))
+    return tiles
 
 
 def _groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

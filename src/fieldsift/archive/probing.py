@@ -80,9 +80,10 @@ def _accumulation(track: Track, maps: Maps) -> str | None:
         return None
     fixed = [key for key in ("member", "level") if key in table]
     fixed += ["time"] if track.count("lead") > 1 and "time" in table else []
-    run = table[(table[fixed] == table[fixed].iloc[0]).all(axis=1)][:6]
+    run = table[(table[fixed] == table[fixed].iloc[0]).all(axis=1)]
+    # Leads far apart, so that growth stands out from the noise of lossy packing.
+    run = run[:: max(1, len(run) // 4) if track.count("lead") > 1 else 1][:5]
     growth = np.nan_to_num(np.diff(read_rows(run, maps), axis=0))
-    # Packing noise lets a running total dip a little.
     if len(run) > 2 and growth.sum() > 0.9 * np.abs(growth).sum():
         return "since the start of the forecast"
     return "over a period that ends at each step" if stated else None
