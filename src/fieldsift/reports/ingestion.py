@@ -44,8 +44,9 @@ def ingestion_page(archive: Archive, description: dict[str, Any], quality: dict[
 
 
 def _summary(description: dict[str, Any]) -> str:
-    time, grid, count = description["time"], description["grid"], len(description["variables"])
-    sentence = f"{description['samples']:,} samples of {count} variable{'s' * (count != 1)}"
+    time, grid = description["time"], description["grid"]
+    counts = {"sample": description["samples"], "variable": len(description["variables"])}
+    sentence = " of ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
     if time:
         sentence += f" from {time['first']} to {time['last']},"
     sentence += f" on {grid['description']}{' that circles the globe' * grid['periodic']}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ _COLOUR_MAPS = {
 }
 _MISSING = "#C8C8C8"
 _CLIPPED_PERCENT = 0.5
+_PIXELS_ACROSS = 480
 _GALLERY_COLUMNS, _GALLERY_MAPS = 3, 12
 
 
@@ -111,15 +113,17 @@ def draw_map(
     shown = _shown(panel)
     low, high = limits or panel.limits or colour_limits([shown], panel.kind)
     colours = colormaps[_COLOUR_MAPS[panel.kind]].with_extremes(bad=_MISSING)
-    image = axes.pcolormesh(x[window], y[window], shown, cmap=colours, vmin=low, vmax=high)
+    thin = _thinning(shown.shape)
+    image = axes.pcolormesh(
+        x[window][thin], y[window][thin], shown[thin], cmap=colours, vmin=low, vmax=high
+    )
     axes.set_aspect(_aspect(y[window], geographic))
     axes.set(xlim=axes.dataLim.intervalx, ylim=axes.dataLim.intervaly)
     if outline is not None:
         ink = "white" if panel.kind == "sequential" else "#333333"
-        outline_x, outline_y, _ = plane(outline.grid)
-        axes.contour(
-            outline_x, outline_y, outline.values, outline.levels, colors=ink, linewidths=0.5
-        )
+        whole = (*plane(outline.grid)[:2], outline.values)
+        lines = whole if panel.window else [part[_thinning(part.shape)] for part in whole]
+        axes.contour(*lines, outline.levels, colors=ink, linewidths=0.5)
     if panel.mark is not None:
         axes.plot(x[panel.mark], y[panel.mark], "o", mfc="none", mec="black", ms=9, mew=1.2)
     axes.set_title(panel.title, y=1.0)  # A fixed place spares matplotlib a search.
@@ -144,6 +148,7 @@ def colour_limits(fields: Sequence[np.ndarray], kind: Kind) -> tuple[float, floa
     return float(low), float(high if high > low else low + 1)
 
 
+@lru_cache(maxsize=4)
 def plane(grid: Grid) -> tuple[np.ndarray, np.ndarray, bool]:
     """Where each cell is drawn, and whether that is at its longitude and latitude."""
     if grid.latitude is not None and grid.longitude is not None:
@@ -159,6 +164,12 @@ def plane(grid: Grid) -> tuple[np.ndarray, np.ndarray, bool]:
 def _shown(panel: Panel) -> np.ndarray:
     values = np.asarray(panel.values)
     return values[panel.window] if panel.window else values
+
+
+def _thinning(shape: tuple[int, ...]) -> Window:
+    """Cells that are smaller than a pixel would cost time and never be seen."""
+    rows, columns = (slice(None, None, max(1, size // _PIXELS_ACROSS)) for size in shape)
+    return rows, columns
 
 
 def _aspect(y: np.ndarray, geographic: bool) -> float:
