@@ -92,11 +92,13 @@ class Ridge(nn.Module):
             self.by_row[channel] = shared + _solve(seen.less(shared), held.less(shared), weights)
 
     def fit_cells(self, training: Blocks, validation: Blocks, area: Tensor) -> None:
-        """Fit each cell's departure from its row."""
+        """Fit each cell's departure from its row, and drop the last features if none is used."""
         if self.by_cell.numel():
             sums = zip(self._sums(training, True), self._sums(validation, True), strict=True)
             for channel, (seen, held) in enumerate(sums):
                 self.by_cell[channel] = _solve(seen, held, area.flatten())
+            used = self.by_cell.any(dim=(0, 1, 3)).nonzero().flatten().tolist()
+            self.by_cell = self.by_cell[:, :, : max(used, default=-1) + 1].clone()
 
     def _sums(self, blocks: Blocks, per_cell: bool) -> list[Sums]:
         shape = (self.by_cell if per_cell else self.by_row).shape[1:]

@@ -106,6 +106,7 @@ class Default(BiasCorrected):
         self.ridge.fit_cells(
             partial(self._anomalies, training), partial(self._anomalies, validation), area
         )
+        self.design["features_per_cell"] = self.ridge.by_cell.shape[2]
         if lesson.pairs.coarse is None:
             periodic = self.setting.geometry.fine.periodic
             self.filter.fit(partial(_details, few), partial(_details, few_held), periodic)
