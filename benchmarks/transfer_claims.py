@@ -22,10 +22,11 @@ from fieldsift.selection.workbench import Workbench
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.options import TrainingOptions
 from fieldsift.transfer.studies import converged_ranking, early_ranking, rank_stability
-from fieldsift.transfer.training import Task, train_and_test
+from fieldsift.transfer.task import Task
+from fieldsift.transfer.training import train_and_test
 
 RUN = RunOptions(effort="quick")
-EARLY_STEPS, LATE_STEPS = 150, 750
+EARLY_STEPS, LATE_STEPS, VARIANT_STEPS = 150, 600, 300
 SMALL_CASES = [case for case in CASES if case.total == 6]
 
 
@@ -60,14 +61,18 @@ def ranking(case: Case, scratch: Path) -> Iterator[str]:
 
 
 def iterative(case: Case, scratch: Path) -> Iterator[str]:
-    [pick] = Iterative(Judge(early_bench(case), scratch)).propose(case.keep)
+    [pick] = Iterative(Judge(early_bench(case), scratch / "early")).propose(case.keep)
     yield standing(case, pick)
 
 
 def variants(case: Case, scratch: Path) -> Iterator[str]:
     """In the paper's plain form: a climatology would do much of what per-cell scaling does."""
     bench, keep = early_bench(case), case.table().index[0].split()
-    plain = {"free_context": False, "climatology": False, "recipe": {"steps": LATE_STEPS}}
+    plain = {
+        "free_context": False,
+        "climatology": False,
+        "recipe": {"steps": VARIANT_STEPS, "validations": 3},
+    }
     changes = {
         "ResNet, global": {},
         "ResNet, per-cell": {"scaling": "per-cell"},
@@ -84,7 +89,7 @@ def variants(case: Case, scratch: Path) -> Iterator[str]:
 
 
 def v2v(case: Case, scratch: Path) -> Iterator[str]:
-    strategy = V2V(Judge(case.bench(RUN), scratch))
+    strategy = V2V(Judge(early_bench(case), scratch))
     [pick], found = strategy.propose(case.keep), strategy.evidence
     closest = np.array(found["distances"])[np.triu_indices(case.total, 1)].min()
     yield f"groups {found['groups']}, closest pair {closest:.2f}; forced, {standing(case, pick)}"
@@ -93,8 +98,8 @@ def v2v(case: Case, scratch: Path) -> Iterator[str]:
 CLAIMS = {claim.__name__: claim for claim in (stability, ranking, iterative, variants, v2v)}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or CLAIMS:
-        for each in CASES if name == "iterative" else SMALL_CASES:
-            with TemporaryDirectory() as folder:
-                for finding in CLAIMS[name](each, Path(folder)):
+    with TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or CLAIMS:
+            for each in CASES if name == "iterative" else SMALL_CASES:
+                for finding in CLAIMS[name](each, Path(folder, each.name)):
                     print(f"| {name} | {each.name} | {finding} |", flush=True)

@@ -19,14 +19,15 @@ from fieldsift.archive import SplitOptions, compute_statistics, open_archive, sp
 from fieldsift.parameters import RunOptions
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.training import Task, train_and_test, train_network
+from fieldsift.transfer.task import Task
+from fieldsift.transfer.training import train_and_test, train_network
 from fieldsift.transfer.wording import describe_shares
 
 PAPER = yaml.safe_load((Path(__file__).parents[1] / "conf/paper/parameters.yml").read_text())
 # What default selection keeps.
 KEPT = {
     "era5-peru-monthly": ("tp", "u10"),
-    "cmip6-global-10deg": ("pr", "rsut", "ts"),
+    "cmip6-global-10deg": ("pr", "rlut", "rsut"),
     "gcm-t31": ("clt", "huss", "ps", "rsdt"),
 }
 _TIMED_STEPS = 4

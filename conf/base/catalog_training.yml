@@ -3,6 +3,11 @@ subset:
   filepath: ${globals:output}/05_model_input/subset.json
   metadata: {kedro-viz: {layer: decision}}
 
+training_task:
+  type: MemoryDataset
+  copy_mode: assign
+  metadata: {kedro-viz: {layer: model_input}}
+
 transfer_model:
   type: fieldsift.datasets.CheckpointDataset
   filepath: ${globals:output}/06_models/transfer.pt

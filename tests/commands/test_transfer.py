@@ -22,6 +22,8 @@ def test_a_checkpoint_alone_reproduces_the_test_error_in_a_new_process(folder, f
     )
     assert "no error bound" in reduced.output
     assert f"{model.record['test']['tp']['worst']:#.3g}" in reduced.output
+    size = {path.name: path.stat().st_size for path in folder.iterdir()}
+    assert f"take {(size['k.nc'] + size['model.pt']) / size['all.nc']:.0%} of" in reduced.output
     (folder / "all.nc").unlink()
 
     command = [sys.executable, "-m", "fieldsift", "reconstruct", "model.pt", "k.nc", "-o", "out.nc"]

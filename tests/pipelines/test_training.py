@@ -35,8 +35,8 @@ def task():
 @pytest.fixture(scope="module")
 def given(task, tmp_path_factory):
     """The first arguments of every node that trains."""
-    scratch = tmp_path_factory.mktemp
-    return lambda: (task.archive, task.split, task.statistics, task.run, scratch("scratch"))
+    gathered = nodes.gather_task(task.archive, task.split, task.statistics, task.run)
+    return lambda: (gathered, tmp_path_factory.mktemp("scratch"))
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,7 @@ def test_the_page_gives_the_worst_error_and_says_where_the_network_lost():
     assert table.rows[-1][-1] == evaluation["worst"].loc["tp", "model"]
 
 
-def test_the_paper_environment_trains_the_published_network():
+def test_the_paper_environment_trains_the_published_network(tmp_path):
     published = yaml.safe_load(
         (Path(__file__).parents[2] / "conf/paper/parameters.yml").read_text()
     )
@@ -135,7 +135,7 @@ def test_the_paper_environment_trains_the_published_network():
     dataset = build_dataset("abcdef", static=("orog",), steps=16)
     short = options.recipe.model_copy(update={"epochs": 1})
     task = task_for(dataset)
-    arguments = (task.archive, task.split, task.statistics, task.run, None, ["a", "b", "c"])
+    arguments = (task, tmp_path, ["a", "b", "c"])
     checkpoint, _ = nodes.train_model(*arguments, options.model_copy(update={"recipe": short}))
     model = TransferModel.load(checkpoint)
     assert model.input_names == ("a", "b", "c", "orog")

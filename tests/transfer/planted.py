@@ -7,7 +7,8 @@ import numpy as np
 from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
 from fieldsift.parameters import RunOptions
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.training import Task, train_and_test
+from fieldsift.transfer.task import Task
+from fieldsift.transfer.training import train_and_test
 from tests.builders import build_dataset
 
 KEEP = ("a", "b")

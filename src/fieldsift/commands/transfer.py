@@ -19,15 +19,20 @@ if TYPE_CHECKING:
 def reduce(model: Path, sources: tuple[str, ...], output: Path) -> None:
     """Write only the variables that MODEL keeps."""
     from fieldsift.archive import write_netcdf
+    from fieldsift.archive.sources import SourceFile, expand_source
     from fieldsift.transfer import apply
     from fieldsift.transfer.model import TransferModel
 
     refuse_to_overwrite(output, sources, model)
     loaded = TransferModel.load(model)
     write_netcdf(apply.reduce(loaded, list(sources)), output)
-    _report(
-        loaded, f"Wrote {', '.join(loaded.keep)} to {output}. Keep {model} to rebuild the rest."
-    )
+    files = expand_source(list(sources), loaded.reading.anonymous)
+    before = sum(file.size for file in files if isinstance(file, SourceFile))
+    after = output.stat().st_size + model.stat().st_size
+    summary = f"Wrote {', '.join(loaded.keep)} to {output}. Keep {model} to rebuild the rest."
+    if before:  # A remote store may not tell its size.
+        summary += f" The two take {after / before:.0%} of the input's {before / 1e6:,.1f} MB."
+    _report(loaded, summary)
 
 
 @click.command()

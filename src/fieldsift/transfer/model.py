@@ -251,7 +251,7 @@ def regression_predictors(
 
 
 def times_of(samples: Samples) -> dict[str, list[int]]:
-    """The months that occur and, if there are several steps a day, the hours."""
-    hours = samples.hour if (samples.step_hours or 0) < 24 else None
+    """The months that occur, and the hours unless steps are too long for those to mean much."""
+    hours = samples.hour if (samples.step_hours or 0) < 24 * 7 else None
     found = {"months": samples.month, "hours": hours}
     return {key: np.unique(each).tolist() for key, each in found.items() if each is not None}

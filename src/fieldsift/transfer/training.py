@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,7 @@ from fieldsift.transfer.model import (
 )
 from fieldsift.transfer.options import TrainingOptions
 from fieldsift.transfer.regression import Example, Regression, fit_regression
+from fieldsift.transfer.task import Task
 from fieldsift.workers import map_jobs
 
 _VALIDATION_CELLS = 2**19
@@ -39,34 +40,6 @@ _PILOT_SHARE = 0.1
 
 Job = tuple[Sequence[str], TrainingOptions]
 """The variables to keep, and how to train."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """What trainings share. With a `scratch` folder, one that was killed resumes."""
-
-    archive: Archive
-    split: Split
-    statistics: Statistics
-    run: RunOptions
-    scratch: Path | None = None
-
-    def encoding(self, options: TrainingOptions) -> Encoding:
-        return Encoding.of(
-            self.archive,
-            self.split,
-            self.statistics,
-            scaling=options.scaling,
-            free_context=options.free_context,
-            climatology=options.climatology is True,
-        )
-
-    def progress_file(self, job: Job) -> Path | None:
-        """Named for all that shapes the training, so that no other resumes from it."""
-        if self.scratch is None:
-            return None
-        shapers = (self.archive.fingerprint, self.split.to_dict(), self.run, job)
-        return self.scratch / f"{hashlib.sha256(repr(shapers).encode()).hexdigest()[:16]}.pt"
 
 
 def train_transfer(
@@ -86,7 +59,7 @@ def train_transfer(
     if pilots:
         options = options.model_copy(update={"climatology": pilots["with"] <= pilots["without"]})
     rebuilder, history = train_network(task, (keep, options))
-    encoding = task.encoding(options)
+    encoding = _encoding(task, options)
     model = TransferModel(
         keep,
         drop,
@@ -137,7 +110,7 @@ def divide(names: Sequence[str], keep: Sequence[str]) -> tuple[tuple[str, ...], 
 def train_network(task: Task, job: Job) -> tuple[Rebuilder, History]:
     """The weights that validated best, on the CPU."""
     keep, options = job
-    recipe, encoding = options.recipe, task.encoding(options)
+    recipe, encoding = options.recipe, _encoding(task, options)
     engine = Engine.choose(task.run.device, recipe.tuned)
     source = encoding.source(task.archive, options.area_weighted)
     held_out = source.pool(task.split.validation, engine.device, cells=_VALIDATION_CELLS)
@@ -154,9 +127,28 @@ def train_network(task: Task, job: Job) -> tuple[Rebuilder, History]:
         engine,
         seed=task.run.seed,
         validate=lambda: _loss_on(held_out, rebuilder, engine),
-        progress_file=task.progress_file(job),
+        progress_file=_progress_file(task, job),
     )
     return rebuilder.cpu(), history
+
+
+def _encoding(task: Task, options: TrainingOptions) -> Encoding:
+    return Encoding.of(
+        task.archive,
+        task.split,
+        task.statistics,
+        scaling=options.scaling,
+        free_context=options.free_context,
+        climatology=options.climatology is True,
+    )
+
+
+def _progress_file(task: Task, job: Job) -> Path | None:
+    """Named for all that shapes the training, so that no other resumes from it."""
+    shapers = (task.archive.fingerprint, task.split.to_dict(), task.run, job)
+    return (
+        task.scratch and task.scratch / f"{hashlib.sha256(repr(shapers).encode()).hexdigest()}.pt"
+    )
 
 
 def _loss_on(pool: Pool, rebuilder: Rebuilder, engine: Engine) -> float:

@@ -8,7 +8,8 @@ import xarray as xr
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.model import TransferModel
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.training import Task, train_and_test
+from fieldsift.transfer.task import Task
+from fieldsift.transfer.training import train_and_test
 from fieldsift.workers import map_jobs
 
 

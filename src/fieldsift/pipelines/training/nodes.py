@@ -8,6 +8,7 @@ from fieldsift.errors import FieldsiftError
 from fieldsift.parameters import RunOptions
 from fieldsift.reports.page import Command, Heading, Page, Text
 from fieldsift.transfer.options import StudyOptions, TrainingOptions
+from fieldsift.transfer.task import Task
 
 
 def choose_subset(selection: dict[str, Any] | None, named: tuple[str, ...] | None) -> list[str]:
@@ -22,20 +23,18 @@ def choose_subset(selection: dict[str, Any] | None, named: tuple[str, ...] | Non
     return selection["keep"]
 
 
+def gather_task(archive: Archive, split: Split, statistics: Statistics, run: RunOptions) -> Task:
+    """What the model's training and every study start from."""
+    return Task(archive, split, statistics, run)
+
+
 def train_model(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    subset: list[str],
-    options: TrainingOptions,
+    task: Task, scratch: Path, subset: list[str], options: TrainingOptions
 ) -> tuple[Any, Any]:
     """The checkpoint, which carries its test errors, and the full evaluation."""
-    from fieldsift.transfer.training import Task, train_and_test
+    from fieldsift.transfer.training import train_and_test
 
-    task = Task(archive, split, statistics, run, scratch)
-    model, evaluation = train_and_test(task, (subset, options))
+    model, evaluation = train_and_test(task.resumable(scratch), (subset, options))
     return model.to_checkpoint(), evaluation
 
 

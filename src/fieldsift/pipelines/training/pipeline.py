@@ -5,7 +5,7 @@ from kedro.pipeline import Node, Pipeline
 from fieldsift.pipelines.training import nodes, studies
 from fieldsift.pipelines.wiring import unless, when
 
-_TASK = ["archive", "split", "statistics", "run_options", "scratch"]
+_TASK = ["training_task", "scratch"]
 _MODEL = ["transfer_model", "transfer_evaluation"]
 _STUDIES = [
     "rank_stability",
@@ -26,6 +26,12 @@ def create_pipeline() -> Pipeline:
                 "subset",
                 name="choose_subset",
                 tags=[unless("selection", "training.keep")],
+            ),
+            Node(
+                nodes.gather_task,
+                ["archive", "split", "statistics", "run_options"],
+                "training_task",
+                name="gather_training_task",
             ),
             Node(
                 nodes.train_model, [*_TASK, "subset", "params:training"], _MODEL, name="train_model"

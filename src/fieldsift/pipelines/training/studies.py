@@ -6,95 +6,59 @@ Studies of ranking train selection's networks; the others train the final model.
 from pathlib import Path
 from typing import Any
 
-from fieldsift.archive import Archive, Split, Statistics
-from fieldsift.parameters import RunOptions
 from fieldsift.selection.options import SelectionOptions
 from fieldsift.transfer.options import TrainingOptions
+from fieldsift.transfer.task import Task
 
 
 def study_stability(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    selection: SelectionOptions,
-    seeds: int,
+    task: Task, scratch: Path, selection: SelectionOptions, seeds: int
 ) -> dict[str, Any]:
     from fieldsift.transfer.studies import rank_stability, workbench
 
-    return rank_stability(workbench(archive, split, statistics, selection, run), seeds, scratch)
+    return rank_stability(workbench(task, selection), seeds, scratch)
 
 
 def rank_early(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    selection: SelectionOptions,
-    subset: list[str],
-    most: int,
+    task: Task, scratch: Path, selection: SelectionOptions, subset: list[str], most: int
 ) -> dict[str, Any]:
     """Subsets of the same size as the model's."""
     from fieldsift.transfer.studies import early_ranking, workbench
 
-    bench = workbench(archive, split, statistics, selection, run)
+    bench = workbench(task, selection)
     return early_ranking(bench, len(subset), most, scratch)
 
 
 def rank_converged(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    selection: SelectionOptions,
-    early: dict[str, Any],
-    convergence: int,
+    task: Task, scratch: Path, selection: SelectionOptions, early: dict[str, Any], convergence: int
 ) -> dict[str, Any]:
     from fieldsift.transfer.studies import converged_ranking, workbench
 
-    bench = workbench(archive, split, statistics, selection, run)
+    bench = workbench(task, selection)
     return converged_ranking(bench, early, convergence, scratch)
 
 
 def study_extremes(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    early: dict[str, Any],
-    options: TrainingOptions,
+    task: Task, scratch: Path, early: dict[str, Any], options: TrainingOptions
 ) -> Any:
-    from fieldsift.transfer.training import Task
     from fieldsift.transfer.variants import best_and_worst
 
     ranked = [entry["keep"] for entry in early["subsets"]]
-    return best_and_worst(Task(archive, split, statistics, run, scratch), ranked, options)
+    return best_and_worst(task.resumable(scratch), ranked, options)
 
 
 def study_architecture(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    checkpoint: Any,
-    evaluation: Any,
-    options: TrainingOptions,
+    task: Task, scratch: Path, checkpoint: Any, evaluation: Any, options: TrainingOptions
 ) -> tuple[Any, dict[str, Any]]:
     """The checkpoint of the other architecture, and both networks' test errors."""
     from fieldsift.transfer.model import TransferModel
-    from fieldsift.transfer.training import Task
     from fieldsift.transfer.variants import summarize, vary
     from fieldsift.transfer.wording import architecture_name
 
     model = TransferModel.load(checkpoint)
     other = "unet" if model.design.architecture == "resnet" else "resnet"
     design = model.design.model_copy(update={"architecture": other})
-    rival = vary(Task(archive, split, statistics, run, scratch), model, options, network=design)
+    rival = vary(task.resumable(scratch), model, options, network=design)
     return rival[0].to_checkpoint(), {
         architecture_name(each.design.architecture): summarize(each, scores)
         for each, scores in ((model, evaluation), rival)
@@ -102,20 +66,12 @@ def study_architecture(
 
 
 def study_scaling(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    run: RunOptions,
-    scratch: Path,
-    checkpoint: Any,
-    evaluation: Any,
-    options: TrainingOptions,
+    task: Task, scratch: Path, checkpoint: Any, evaluation: Any, options: TrainingOptions
 ) -> dict[str, Any]:
     from fieldsift.transfer.model import TransferModel
-    from fieldsift.transfer.training import Task
     from fieldsift.transfer.variants import summarize, vary
 
     model = TransferModel.load(checkpoint)
     other = "per-cell" if options.scaling == "global" else "global"
-    rival = vary(Task(archive, split, statistics, run, scratch), model, options, scaling=other)
+    rival = vary(task.resumable(scratch), model, options, scaling=other)
     return {options.scaling: summarize(model, evaluation), other: summarize(*rival)}
