@@ -12,5 +12,7 @@ TINY = ",".join(
         "super_resolution.recipe.steps=10",
         "super_resolution.factor=2",
         "explainability.samples=2",
+        "compression_comparison.bounds=5",
+        "compression_comparison.values=1000",
     ]
 )

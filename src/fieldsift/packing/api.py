@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -80,7 +81,7 @@ def unpack(
     start: str | None = None,
     stop: str | None = None,
     overwrite: bool = False,
-) -> xr.Dataset | list[Path]:
+) -> Any:
     """Restore all of a packed file, or the given variables from `start` to `stop`, both included.
 
     With no `output`, returns one lazy dataset. Otherwise writes one NetCDF file if `output` ends in

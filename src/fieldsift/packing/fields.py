@@ -61,7 +61,9 @@ def level_labels(dataset: xr.Dataset, name: str, axes: Axes) -> list[str]:
     variable = dataset.variables[name]
     label = name
     if "GRIB_typeOfLevel" in variable.attrs and not axes.levels:
-        label += f" {variable.attrs['GRIB_typeOfLevel']}"
+        label += f" {dataset.attrs.get('GRIB_levelCode', variable.attrs['GRIB_typeOfLevel'])}"
+    if (kind := variable.attrs.get("GRIB_stepType", "instant")) != "instant":
+        label = label.replace(name, f"{name} {kind}", 1)
     for other, scalar in dataset.variables.items():
         if not scalar.ndim and role(dataset, other) == "level":
             label = f"{label.removesuffix(f' {other}')} {other}={_text(scalar.to_numpy()[()])}"

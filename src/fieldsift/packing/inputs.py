@@ -84,7 +84,7 @@ def open_parts(source: Source) -> Iterator[list[Part]]:
                 continue
             name = next(names)
             for group, dataset in _open_groups(entry):
-                parts.append(Part(name, entry.format, group, dataset, entry))
+                parts.append(Part(name, _format_of(entry), group, dataset, entry))
                 parts[-1].release()
         for part in parts:
             _check_types(part)
@@ -111,6 +111,11 @@ def _relative_names(files: Sequence[SourceFile]) -> list[str]:
         repeated = next(name for name in names if names.count(name) > 1)
         raise FieldsiftError(f"Two inputs are both called {repeated}. Pack them separately.")
     return names
+
+
+def _format_of(file: SourceFile) -> str:
+    older = file.format == "zarr" and not Path(file.location, "zarr.json").exists()
+    return "zarr2" if older else file.format
 
 
 def _open_groups(file: SourceFile) -> list[tuple[str, xr.Dataset]]:

@@ -18,7 +18,7 @@ from xarray.core import indexing
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing.arrays import LazyArray, open_part
 from fieldsift.packing.fields import STEP_ROLES, role
-from fieldsift.packing.manifest import Exact, VariableEntry
+from fieldsift.packing.manifest import Exact, Gridded, VariableEntry
 from fieldsift.packing.reader import PackedFile
 
 _KEPT_ENCODING = ("units", "calendar", "coordinates", "preferred_chunks")
@@ -250,10 +250,12 @@ class Mosaic:
                 continue
             overlap = self._taken[name][cells]
             if overlap.any() and not self._repeats(piece, tiled, united, overlap):
-                if isinstance(piece.entry.content, Exact) and not (united and len(dims) > 2):
+                parts = self.packed.manifest.parts
+                is_field = isinstance(piece.entry.content, Gridded) or (united and len(dims) > 2)
+                if not is_field or parts[piece.part].file == parts[tiled.pieces[0].part].file:
                     continue
                 raise FieldsiftError(
-                    f"{wanted} in {self.packed.manifest.parts[piece.part].file} overlaps another "
+                    f"{wanted} in {parts[piece.part].file} overlaps another "
                     f"file of {self.packed.path} with different values, so they do not form one "
                     "dataset. Unpack to a folder instead."
                 )

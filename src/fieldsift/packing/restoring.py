@@ -24,6 +24,7 @@ from fieldsift.packing.selecting import Choice
 from fieldsift.progress import track
 
 _SMALL_VALUES = 1 << 20
+_ZARR_FORMATS = {"zarr2": 2, "zarr": 3}
 
 
 class _Destination(NamedTuple):
@@ -111,8 +112,8 @@ def _lay_out_file(
             for entry in part.variables
             if entry.name in dataset.data_vars and _is_streamed(entry, dataset[entry.name].dtype)
         }
-        if part.format == "zarr":
-            targets.lay_out_zarr(path, part.group, dataset, later)
+        if part.format in _ZARR_FORMATS:
+            targets.lay_out_zarr(path, part.group, dataset, later, _ZARR_FORMATS[part.format])
         else:
             targets.lay_out_netcdf(path, part.group, dataset, later, part.unlimited)
         for name, entry in later.items():

@@ -42,7 +42,9 @@ def lay_out_netcdf(
                 created[tuple(map(slice, variable.shape)) or ...] = values
 
 
-def lay_out_zarr(path: Path, group: str, dataset: xr.Dataset, later: Collection[str]) -> None:
+def lay_out_zarr(
+    path: Path, group: str, dataset: xr.Dataset, later: Collection[str], version: int
+) -> None:
     import dask.array
 
     dataset = dataset.copy()
@@ -53,7 +55,9 @@ def lay_out_zarr(path: Path, group: str, dataset: xr.Dataset, later: Collection[
             variable.data = dask.array.empty(variable.shape, dtype=variable.dtype, chunks=chunks)
             variable.encoding = {"chunks": [*[1] * (variable.ndim - 2), *variable.shape[-2:]]}
         variable.encoding["_FillValue"] = fill
-    dataset.to_zarr(path, group=group, mode="a", compute=False, consolidated=False)
+    dataset.to_zarr(
+        path, group=group, mode="a", compute=False, consolidated=False, zarr_format=version
+    )
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Size against error: dropping variables, coarsening, the usual codecs, and `fieldsift pack`."""
