@@ -13,7 +13,7 @@ import xarray as xr
 from benchmarks.harness import real_data
 from fieldsift.packing.api import pack
 from fieldsift.packing.comparison.peers import STRONGEST
-from fieldsift.packing.comparison.trials import run_peer
+from fieldsift.packing.comparison.trials import best_attempt
 from fieldsift.packing.inputs import open_parts
 from fieldsift.packing.reader import PackedFile
 from fieldsift.packing.records import HEADER_BYTES
@@ -56,10 +56,7 @@ def compare(source: str, percent: float) -> dict[str, float]:
     fields = read_fields(source, list(bounds))
     sizes = np.array(
         [
-            [
-                run_peer(peer, values[None], np.array([[bounds[name]]]))[0].sizes[0]
-                for peer in STRONGEST
-            ]
+            [best_attempt(peer, values, bounds[name]).sizes for peer in STRONGEST]
             for name, values in fields.items()
         ]
     )

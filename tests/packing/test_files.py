@@ -1,5 +1,6 @@
 import pickle
 import zipfile
+from dataclasses import replace
 
 import netCDF4
 import numpy as np
@@ -11,6 +12,8 @@ from fieldsift.archive import open_archive
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.packing import plan, reader, writer
 from fieldsift.packing.api import pack, unpack, verify
+from fieldsift.packing.codec.model import Model
+from fieldsift.packing.codec.predictor import PLAIN
 from tests.builders import build_dataset
 
 BOUND = 0.05
@@ -259,3 +262,12 @@ def test_the_commands(fieldsift_command, tmp_path, folder):
 def test_a_dry_run_is_near_the_real_size(tmp_path, packed, folder):
     estimate = pack(folder, packed, ERRORS, dry_run=True)
     assert estimate.packed_bytes == pytest.approx(packed.stat().st_size, rel=0.15)
+
+
+def test_a_model_that_misfits_gives_way_to_the_plain_predictor(
+    monkeypatch, tmp_path, packed, folder
+):
+    absurd = replace(PLAIN, filters=PLAIN.filters * -3)
+    monkeypatch.setattr(writer, "fit_model", lambda *_: Model({0: absurd, 1: absurd}))
+    size = pack(folder, tmp_path / "misfit.fsz", ERRORS).packed_bytes
+    assert size == pytest.approx(packed.stat().st_size, abs=20)

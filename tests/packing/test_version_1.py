@@ -1,4 +1,4 @@
-"""`version_1.fsz` is `pack(weather(), ..., BOUNDS)` from the first release. Never write it again."""
+"""`version_1.fsz` is `pack(weather(), ..., BOUNDS)` from the first release. Never rewrite it."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from numpy._core._multiarray_umath import __cpu_dispatch__
 from fieldsift.packing.api import pack, unpack, verify
 
 KEPT = Path(__file__).with_name("version_1.fsz")
-DIGEST = "PENDING"
+DIGEST = "1b864a27de21bfd4"
 BOUNDS = {"smooth": 0.5, "rough": 0.05, "rain": 0.02, "scaled": 0.3}
 
 

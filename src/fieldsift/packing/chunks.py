@@ -14,13 +14,13 @@ import numpy as np
 
 from fieldsift.packing import lossless
 from fieldsift.packing.codec.model import Model
-from fieldsift.packing.codec.predictor import BIN
-from fieldsift.packing.codec.series import LARGEST, Series, Trace, code_series
+from fieldsift.packing.codec.predictor import BIN, PLAIN, Predictor
+from fieldsift.packing.codec.series import LARGEST, Coded, Series, Trace, code_series
 from fieldsift.packing.layout import Chunk, Slot
 
 Blocks = list[list[np.ndarray]]  # for each series and each of its runs, (planes, rows, columns)
 
-_HEAD = struct.Struct("<dd?II")  # range, whether pinned, lengths of the verbatim and coded parts
+_HEAD = struct.Struct("<dd??II")  # `_Range`, whether plain, lengths of the two parts
 _SKIPPED, _PATCHED = 1, 2
 
 
@@ -46,9 +46,9 @@ def encode_chunk(models: Mapping[int, Model], job: Job) -> bytes:
     traces: dict[int, Trace] = {}
     sections, checksum = [], 0
     for number in model.order:
-        slot, originals, predictor = job.slots[number], job.originals[number], model[number]
+        slot, originals = job.slots[number], job.originals[number]
         series, limits = _quantize(job.chunk, slot, originals)
-        coded = code_series(series, predictor, [traces[parent] for parent in predictor.parents])
+        coded, plain = _code(series, model[number], traces)
         traces[number] = coded.trace
         classes = np.zeros(job.chunk.shape, np.uint8)
         kept = []
@@ -62,7 +62,7 @@ def encode_chunk(models: Mapping[int, Model], job: Job) -> bytes:
             kept.append(original[verbatim])
             checksum = zlib.crc32(lossless.to_bytes(restored), checksum)
         extra = _write_verbatim(classes, kept)
-        sections += [_HEAD.pack(*limits, len(extra), len(coded.stream)), extra, coded.stream]
+        sections += [_HEAD.pack(*limits, plain, len(extra), len(coded.stream)), extra, coded.stream]
     return b"".join([*sections, struct.pack("<I", checksum)])
 
 
@@ -72,8 +72,10 @@ def decode_chunk(model: Model, job: Job) -> Blocks:
     blocks: Blocks = [[] for _ in job.slots]
     position = checksum = 0
     for number in model.order:
-        slot, predictor = job.slots[number], model[number]
-        low, high, pinned, extra_bytes, stream_bytes = _HEAD.unpack_from(job.payload, position)
+        low, high, pinned, plain, extra_bytes, stream_bytes = _HEAD.unpack_from(
+            job.payload, position
+        )
+        slot, predictor = job.slots[number], PLAIN if plain else model[number]
         middle = position + _HEAD.size + extra_bytes
         position = middle + stream_bytes
         classes, kept = _read_verbatim(job.payload[middle - extra_bytes : middle], job.chunk, slot)
@@ -92,6 +94,18 @@ def decode_chunk(model: Model, job: Job) -> Blocks:
     if job.payload[position:] != struct.pack("<I", checksum):
         raise ValueError("its values do not match their checksum")
     return blocks
+
+
+def _code(series: Series, predictor: Predictor, traces: Mapping[int, Trace]) -> tuple[Coded, bool]:
+    """A confident predictor can fail badly on weather unlike its own; then the plain one serves."""
+    fitted = code_series(series, predictor, [traces[parent] for parent in predictor.parents])
+    slopes = np.abs(np.diff(series.values[::4], axis=2)).astype(np.float32) / BIN
+    rough_bits = 1 + np.log2(1 + 2 * slopes).sum() / max(slopes.size, 1)
+    if 8 * len(fitted.stream) > rough_bits * np.count_nonzero(~series.skipped):
+        plain = code_series(series, PLAIN, [])
+        if len(plain.stream) < len(fitted.stream):
+            return plain, True
+    return fitted, False
 
 
 def _quantize(chunk: Chunk, slot: Slot, originals: list[np.ndarray]) -> tuple[Series, _Range]:

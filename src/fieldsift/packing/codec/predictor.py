@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldsift.packing.codec.context import CUES, INPUTS, TAPS
 from fieldsift.packing.codec.exact import LANES, interleave
-from fieldsift.packing.codec.kernel import OUTPUTS
+from fieldsift.packing.codec.kernel import LOG_SCALE, OUTPUTS
 from fieldsift.packing.codec.scan import ROWS
 
 BIN = 63  # whole numbers in a bin as wide as twice the bound
@@ -57,3 +57,15 @@ class Predictor:
         for target, layer in zip(padded, (*self.layers[:2], output), strict=True):
             target[: layer.shape[0], : layer.shape[1]] = layer
         return np.concatenate([interleave(layer) for layer in padded])
+
+
+def _plain() -> Predictor:
+    filters = np.zeros((FILTERS, TAPS), np.int16)
+    filters[0, :3] = 3072, 3072, -2048  # left, above, and the corner between them
+    layers = tuple(np.zeros(shape, np.int16) for shape in layer_shapes(0, 0))
+    layers[2][0, LOG_SCALE : LOG_SCALE + 2] = -8192, -4096
+    return Predictor(filters=filters, layers=layers)
+
+
+# For series too small to fit, and for chunks that their fitted predictor does not suit.
+PLAIN = _plain()

@@ -14,7 +14,6 @@ _RIDGE = 30.0
 # As if the taps carried noise of this share of a bin: filters that lean on fine differences
 # between the coder's own estimates do not survive their effect on those estimates.
 _JITTER = 0.03
-FILT = 1.0
 
 
 def fit_filters(predictor: Predictor, cells: Cells) -> np.ndarray:
@@ -36,7 +35,7 @@ def fit_filters(predictor: Predictor, cells: Cells) -> np.ndarray:
         if used.size:
             gram = gram[np.ix_(used, used)] + np.diag(1e-6 * np.diag(gram)[used] + ridge)
             solution = np.linalg.solve(gram, moments[used, None])
-            curvature = FILT * gram * (cells.total / len(cells)) * (members.size / chosen.size)
+            curvature = gram * (cells.total / len(cells)) * (members.size / chosen.size)
             filters[number, used] = round_weights(solution, curvature, one_step=True)[:, 0]
     return filters
 

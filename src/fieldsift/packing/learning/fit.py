@@ -1,6 +1,6 @@
 """Fit the model of a bundle to a few of its chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldsift.packing.codec.context import TAPS
 from fieldsift.packing.codec.model import Model
-from fieldsift.packing.codec.predictor import BIN, Predictor
+from fieldsift.packing.codec.predictor import BIN, PLAIN, Predictor
 from fieldsift.packing.codec.series import Series, Trace, code_series
 from fieldsift.packing.codec.weights import write_weights
 from fieldsift.packing.learning.cells import Cells, Example
@@ -32,7 +32,6 @@ _FEWEST_CELLS = 2000
 _OWN_TAPS = 35
 # The network that a series can afford to store, by the bytes that the series is expected to take.
 _SHAPES = (
-    (400_000, Shape(64, 32, TAPS)),
     (100_000, Shape(48, 16, TAPS)),
     (40_000, Shape(32, 16, TAPS)),
     (15_000, Shape(16, 8, TAPS)),
@@ -40,10 +39,11 @@ _SHAPES = (
     (1_500, Shape(4, 0, _OWN_TAPS)),
     (0, Shape(0, 0, 0)),
 )
-_POOL_CELLS = 400_000
+_POOL_CELLS = 300_000
 _REFRESHED_SHARE = 0.4
-ROUNDS = 12
-STEPS = 4.0
+_ROUNDS = 9
+_MOST_STEPS = 3600
+_FINENESSES = (0.25, 1, 4, 32, 512)
 
 
 class _Stage(NamedTuple):
@@ -55,6 +55,7 @@ class _Stage(NamedTuple):
     shape: Shape | None  # to start a new network
     rates: np.ndarray  # (rounds, steps) shares of the learning rate
     pool: int = _POOL_CELLS
+    is_last: bool = False  # whether to round the weights for storage
 
 
 def fit_model(
@@ -71,27 +72,30 @@ def fit_model(
     model = Model({number: tried[number][0] for number in parents})
 
     # Parents change as they learn, so their traces are made again part of the way through.
-    for first, last in ((0, ROUNDS // 3), (ROUNDS // 3, ROUNDS)):
+    for first, last in ((0, _ROUNDS // 3), (_ROUNDS // 3, _ROUNDS)):
         needed = {parent for chosen in parents.values() for parent in chosen}
         traces = list(map_jobs(_trace, (model, needed), chunks, threads))
         stages = {}
         for number in (n for n in parents if totals[n] >= _FEWEST_CELLS):
-            size = tried[number][1]
+            predictor = replace(model[number], parents=parents[number])
             examples = [
-                Example(chunk[number], [trace[parent] for parent in parents[number]])
+                Example(chunk[number], [trace[parent] for parent in predictor.parents])
                 for chunk, trace in zip(chunks, traces, strict=True)
                 if not chunk[number].skipped.all()
             ]
-            shape = next(shape for least, shape in _SHAPES if size >= least)
-            steps = int(effort * min(STEPS * totals[number] ** 0.5, 6000, size / 4) / ROUNDS) + 4
-            rates = np.linspace(1, 0, ROUNDS * steps).reshape(ROUNDS, steps)[first:last]
-            predictor = replace(model[number], parents=parents[number])
-            stages[number] = _Stage(
-                predictor, examples, totals[number], None if first else shape, rates
-            )
+            total, size = totals[number], tried[number][1]
+            shape = None if first else next(shape for least, shape in _SHAPES if size >= least)
+            rates = _schedule(total, size, effort)[first:last]
+            stages[number] = _Stage(predictor, examples, total, shape, rates, is_last=first > 0)
         trained = track(map_jobs(_train, None, stages.values(), threads), "Fitting", len(stages))
         model = Model(model.predictors | dict(zip(stages, trained, strict=True)))
     return model
+
+
+def _schedule(cells: int, size: float, effort: float) -> np.ndarray:
+    """A series with few cells, or few bytes to save, gets few steps."""
+    steps = 4 + int(effort * min(5 * cells**0.5, size / 3, _MOST_STEPS) / _ROUNDS)
+    return np.linspace(1, 0, _ROUNDS * steps).reshape(_ROUNDS, steps)
 
 
 def _trace(shared: tuple[Model, set[int]], chunk: Sequence[Series]) -> dict[int, Trace]:
@@ -107,7 +111,7 @@ def _try_scans(_: None, job: tuple[Sequence[Series], int]) -> tuple[Predictor, f
     """A rough predictor with the best scan, and the bytes that the series would take with it."""
     samples, total = job
     if total < _FEWEST_CELLS:
-        return Predictor(_SCANS[1]), 0
+        return PLAIN, 0
     series = max(samples, key=lambda series: np.count_nonzero(~series.skipped))
     numbers = series.values[~series.skipped].astype(np.float64)
     gain = int(2**32 / max(np.sqrt(np.mean(numbers**2)), BIN))
@@ -122,7 +126,7 @@ def _try_scans(_: None, job: tuple[Sequence[Series], int]) -> tuple[Predictor, f
             replace(start, widths=widths), [example], total, Shape(4, 0, 0), rates, 40_000
         )
         predictor = _train(None, stage)
-        size = _size(predictor, example, total)
+        size = _stream_bytes(predictor, example, total) + len(write_weights([predictor.filters]))
         if size > 1.1 * best[1]:
             break
         best = min(best, (predictor, size), key=lambda tried: tried[1])
@@ -146,7 +150,6 @@ def _crop(series: Series) -> Series:
 
 
 def _train(_: None, stage: _Stage) -> Predictor:
-    """If the learning rate ends at zero, the best of the last rounds, rounded for storage."""
     predictor, examples = stage.predictor, stage.examples
     cells = Cells(min(stage.pool, 2 * stage.total), stage.total)
     batch = 1024 if stage.total > 500_000 and stage.pool == _POOL_CELLS else 512
@@ -159,15 +162,38 @@ def _train(_: None, stage: _Stage) -> Predictor:
             trainer = Trainer(predictor.layers, cells, predictor.on_lattice)
         filters = fit_filters(predictor, cells)
         trainer.train(filters, rates, batch)
-        predictor = replace(predictor, filters=filters, layers=trainer.layers(for_storage=False))
-        if stage.rates[-1, -1] == 0 and number >= len(stage.rates) - 2:
-            finalists.append(replace(predictor, layers=trainer.layers(for_storage=True)))
-    if not finalists:
+        predictor = replace(predictor, filters=filters, layers=trainer.layers())
+        if stage.is_last and number == len(stage.rates) - 2:
+            finalists.append(_weigh(replace(predictor, layers=trainer.layers(1)), stage))
+    if trainer is None or not stage.is_last:
         return predictor
-    return min(finalists, key=lambda finalist: _size(finalist, examples[0], stage.total))
+    finalists += _roundings(predictor, trainer, stage)
+    return min(finalists, key=lambda finalist: finalist[1])[0]
 
 
-def _size(predictor: Predictor, example: Example, total: int) -> float:
+def _roundings(
+    predictor: Predictor, trainer: Trainer, stage: _Stage
+) -> Iterator[tuple[Predictor, float]]:
+    """Curvature misjudges a network that is nearly always right, so real sizes decide."""
+    unrounded = _stream_bytes(predictor, stage.examples[0], stage.total)
+    for fineness in _FINENESSES:
+        rounded, size = _weigh(replace(predictor, layers=trainer.layers(fineness)), stage)
+        yield rounded, size
+        weights = _weight_bytes(rounded)
+        if fineness >= 1 and size - weights < unrounded + weights / 2:
+            return
+    yield predictor, unrounded + _weight_bytes(predictor)
+
+
+def _weigh(predictor: Predictor, stage: _Stage) -> tuple[Predictor, float]:
+    size = _stream_bytes(predictor, stage.examples[0], stage.total)
+    return predictor, size + _weight_bytes(predictor)
+
+
+def _stream_bytes(predictor: Predictor, example: Example, total: int) -> float:
     stream = code_series(example.series, predictor, example.parents).stream
-    weights = write_weights([predictor.filters, *predictor.layers])
-    return len(stream) * total / np.count_nonzero(~example.series.skipped) + len(weights)
+    return len(stream) * total / np.count_nonzero(~example.series.skipped)
+
+
+def _weight_bytes(predictor: Predictor) -> int:
+    return len(write_weights([predictor.filters, *predictor.layers]))

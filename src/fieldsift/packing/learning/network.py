@@ -20,7 +20,6 @@ _MEASURED_CELLS = 8192
 # With bins centred on the prediction, a cell's cost hardly depends on it while it is near enough.
 # Later cells inherit its error all the same, so that is penalized too.
 _ERROR_WEIGHT = {False: 10.0, True: 0.3}  # by whether bins are on a lattice
-SENS = 0.1
 
 
 class Shape(NamedTuple):
@@ -71,18 +70,19 @@ class Trainer:
                 gradient = seen[n].T @ gradients[n] / batch + decay * self._layers[n]
                 optimizer.step(gradient, _RATE * rate * min(1, (optimizer.steps + 1) / 10))
 
-    def layers(self, for_storage: bool) -> Layers:
+    def layers(self, fineness: float | None = None) -> Layers:
+        """As exact as int16 allows; or rounded for storage, more finely for a greater number."""
         layers = [self._layers[0] / self._sizes[:, None], *self._layers[1:]]
         whole = list(map(_to_whole, layers))
-        if for_storage:
-            rows = slice(_MEASURED_CELLS)
-            seen, gradients = self._differentiate(rows, SENS * _ERROR_WEIGHT[self._on_lattice])
+        if fineness:
+            error_weight = _ERROR_WEIGHT[self._on_lattice] / 10  # nearer its true price in nats
+            seen, gradients = self._differentiate(slice(_MEASURED_CELLS), error_weight)
             seen[0] = seen[0] * self._sizes
             for n in self._optimizers:
                 sensitivity = np.sqrt(np.mean(gradients[n] ** 2, axis=1, keepdims=True))
                 design = (seen[n] * sensitivity).astype(np.float64)
                 curvature = design.T @ design * (self._cells.total / len(design))
-                whole[n] = round_weights(layers[n], curvature)
+                whole[n] = round_weights(layers[n], fineness * curvature)
         first = np.zeros((INPUTS, whole[0].shape[1]), np.int16)
         first[self._used] = whole[0]
         return first, *whole[1:]

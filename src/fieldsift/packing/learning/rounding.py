@@ -5,8 +5,9 @@ import numpy as np
 from fieldsift.packing.codec.exact import WEIGHT_BITS
 
 UNIT = 1 << WEIGHT_BITS
-COARSENESS = 12.0
-DEAD = 0.65
+# A step of s costs curvature * s**2 / 24 nats of misfit and saves log(s): best at this product.
+_STEP_SQUARED_TIMES_CURVATURE = 12.0
+_DEAD_ZONE = 0.65  # steps; a zero is cheaper to store than its neighbours
 
 
 def round_weights(weights: np.ndarray, curvature: np.ndarray, one_step: bool = False) -> np.ndarray:
@@ -19,12 +20,11 @@ def round_weights(weights: np.ndarray, curvature: np.ndarray, one_step: bool = F
     damped = curvature + np.diag(1e-6 * np.diag(curvature) + 4.0)
     order = np.argsort(np.diag(damped))[::-1] if not one_step else np.arange(size)[::-1]
     factor = np.linalg.cholesky(np.linalg.inv(damped[np.ix_(order, order)])).T
-    slack = np.diag(factor) * UNIT
-    ideal = np.sqrt(COARSENESS) * slack
+    ideal = np.sqrt(_STEP_SQUARED_TIMES_CURVATURE) * np.diag(factor) * UNIT
+    negligible = _DEAD_ZONE * ideal
     if one_step:
         ideal = np.full(size, np.quantile(ideal, 0.3))
     steps = 2.0 ** np.clip(np.rint(np.log2(ideal)), 0, WEIGHT_BITS)
-    negligible = DEAD * np.sqrt(COARSENESS) * slack
     remaining = weights[order].astype(np.float64) * UNIT
     rounded = np.zeros(weights.shape, np.int16)
     for row, step in enumerate(steps):
