@@ -24,12 +24,13 @@ from fieldsift.transfer.training import train_and_test, train_network
 from fieldsift.transfer.wording import describe_shares
 
 PAPER = yaml.safe_load((Path(__file__).parents[1] / "conf/paper/parameters.yml").read_text())
-# What default selection keeps.
+# The best subsets: by default selection for Peru, and by exhaustive search for the others.
 KEPT = {
     "era5-peru-monthly": ("tp", "u10"),
     "cmip6-global-10deg": ("pr", "rlut", "rsut"),
-    "gcm-t31": ("clt", "huss", "ps", "rsdt"),
+    "gcm-t31": ("clt", "pr", "uas"),
 }
+VARIABLES = {"gcm-t31": "tas clt uas vas pr rsdt"}  # The paper's six.
 _TIMED_STEPS = 4
 
 
@@ -57,7 +58,7 @@ def paper_in(
 
 
 def compare(folder: str) -> None:
-    archive = open_archive(real_data(folder))
+    archive = open_archive(real_data(folder), variables=VARIABLES.get(folder))
     split = split_samples(archive, SplitOptions())
     task = Task(archive, split, compute_statistics(archive, split), RunOptions(device="cpu"))
     started = time.process_time()

@@ -8,10 +8,11 @@ from fieldsift.errors import FieldsiftError
 
 def refuse_to_overwrite(output: Path, sources: Iterable[str], *others: Path) -> None:
     """Refuse an `output` that is one of the inputs under any name, or lies in a Zarr input."""
+    from fieldsift.archive.remote import is_url
     from fieldsift.archive.sources import SourceFile, expand_source
 
-    files = [file for file in expand_source(list(sources)) if isinstance(file, SourceFile)]
-    inputs = [*others, *(Path(file.location) for file in files if not file.is_remote)]
+    files = [file for source in sources if not is_url(source) for file in expand_source(source)]
+    inputs = [*others, *(Path(file.location) for file in files if isinstance(file, SourceFile))]
     target = output.resolve()
     places = [place for place in (target, *target.parents) if place.exists()]
     for path in inputs:
