@@ -24,7 +24,7 @@ from fieldsift.transfer.training import train_and_test, train_network
 from fieldsift.transfer.wording import describe_shares
 
 PAPER = yaml.safe_load((Path(__file__).parents[1] / "conf/paper/parameters.yml").read_text())
-# The best subsets: by default selection for Peru, and by exhaustive search for the others.
+# What default selection keeps.
 KEPT = {
     "era5-peru-monthly": ("tp", "u10"),
     "cmip6-global-10deg": ("pr", "rlut", "rsut"),
