@@ -1,4 +1,3 @@
-import base64
 import json
 import math
 
@@ -11,7 +10,6 @@ from kedro.io import DatasetError
 from fieldsift import datasets
 from fieldsift.archive import Split
 from fieldsift.reports.page import Page
-from fieldsift.reports.style import subplots
 from tests.builders import build_dataset
 
 
@@ -45,12 +43,6 @@ def test_netcdf_round_trip(tmp_path):
     dataset.save(fields)
     xr.testing.assert_equal(dataset.load(), fields)
     assert json.loads(dataset.preview())["data_vars"]["a"]["shape"] == [2, 8, 16]
-
-
-def test_a_figure_is_previewed_as_png(tmp_path):
-    dataset = datasets.FigureDataset(str(tmp_path / "a.png"))
-    dataset.save(subplots(height=1, width=1)[0])
-    assert base64.b64decode(dataset.preview()).startswith(b"\x89PNG")
 
 
 def test_a_page_gives_back_its_answer(tmp_path):

@@ -4,14 +4,13 @@ from fieldsift.datasets.archive import ArchiveDataset
 from fieldsift.datasets.arrays import NetCDFDataset
 from fieldsift.datasets.checkpoint import CheckpointDataset
 from fieldsift.datasets.files import FileDataset, ScratchDataset
-from fieldsift.datasets.pages import FigureDataset, PageDataset
+from fieldsift.datasets.pages import PageDataset
 from fieldsift.datasets.text import CSVDataset, JSONDataset
 
 __all__ = [
     "ArchiveDataset",
     "CSVDataset",
     "CheckpointDataset",
-    "FigureDataset",
     "FileDataset",
     "JSONDataset",
     "NetCDFDataset",

@@ -1,14 +1,12 @@
-"""Pages and figures."""
+"""Pages."""
 
-import base64
 from pathlib import Path
-from typing import Any
 
-from kedro_datasets._typing import HTMLPreview, ImagePreview
+from kedro_datasets._typing import HTMLPreview
 
 from fieldsift.datasets.files import FileDataset
 from fieldsift.reports.page import Abstract, Page
-from fieldsift.reports.rendering import read_abstract, to_html, to_png
+from fieldsift.reports.rendering import read_abstract, to_html
 
 _NOT_MARKDOWN = {ord(sign): f"&#{ord(sign)};" for sign in "_*`[]~\\"} | {ord("\n"): ""}
 
@@ -28,19 +26,3 @@ class PageDataset(FileDataset):
         """For Kedro-Viz, which reads it as Markdown and would take `t_2m_max` for emphasis."""
         main = self.path.read_text(encoding="utf-8").partition("<main>")[2].partition("</main>")[0]
         return HTMLPreview(main.translate(_NOT_MARKDOWN))
-
-
-class FigureDataset(FileDataset):
-    """A matplotlib figure, as PNG."""
-
-    def load(self) -> bytes:
-        """The PNG's bytes."""
-        return self.path.read_bytes()
-
-    def write(self, data: Any, path: Path) -> None:
-        """Write the figure."""
-        path.write_bytes(to_png(data))
-
-    def preview(self) -> ImagePreview:
-        """For Kedro-Viz."""
-        return ImagePreview(base64.b64encode(self.load()).decode())
