@@ -271,3 +271,13 @@ def test_a_model_that_misfits_gives_way_to_the_plain_predictor(
     monkeypatch.setattr(writer, "fit_model", lambda *_: Model({0: absurd, 1: absurd}))
     size = pack(folder, tmp_path / "misfit.fsz", ERRORS).packed_bytes
     assert size == pytest.approx(packed.stat().st_size, abs=20)
+
+
+def test_spare_copies_are_written_where_they_are_cheap(monkeypatch, tmp_path, packed, folder):
+    monkeypatch.setattr(writer, "_SPARE_SHARE", 1.0)
+    pack(folder, tmp_path / "spare.fsz", ERRORS)
+    file = reader.PackedFile(tmp_path / "spare.fsz")
+    content = bytearray(file.path.read_bytes())
+    content[: file.records.places[file.layout.records.start][0].start - 20] = b""
+    file.path.write_bytes(bytes(8) + content)
+    xr.testing.assert_identical(unpack(file.path), unpack(packed))

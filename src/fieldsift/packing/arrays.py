@@ -67,7 +67,7 @@ class _StoredArray(LazyArray):
                 targets.append(np.flatnonzero(homes[axis] == at))
                 sources.append(wanted[axis][targets[-1]] - at * size)
             block = self.packed.block(content.blobs[number], self.variable.dtype, tuple(shape))
-            values[*np.ix_(*targets), ...] = block[*np.ix_(*sources), ...]
+            values[crossing(targets)] = block[crossing(sources)]
         return values
 
     def _read_planes(self, content: Gridded, wanted: list[np.ndarray]) -> np.ndarray:
@@ -108,6 +108,11 @@ class _StoredArray(LazyArray):
             list(pool.map(fill, tiles))
         order = (*content.level_axes, *variable.step_axes, *content.plane_axes)
         return values.reshape([wanted[axis].size for axis in order]).transpose(np.argsort(order))
+
+
+def crossing(positions: list[np.ndarray]) -> Any:
+    """An index for every combination of these positions, which keeps a scalar an array."""
+    return (*np.ix_(*positions), ...)
 
 
 def _flatten(wanted: list[np.ndarray], axes: tuple[int, ...], shape: tuple[int, ...]) -> list[int]:

@@ -60,8 +60,9 @@ def level_labels(dataset: xr.Dataset, name: str, axes: Axes) -> list[str]:
     """A label for each level, such as `t level=850`, that is the same in every file."""
     variable = dataset.variables[name]
     label = name
-    if "GRIB_typeOfLevel" in variable.attrs and not axes.levels:
-        label += f" {dataset.attrs.get('GRIB_levelCode', variable.attrs['GRIB_typeOfLevel'])}"
+    kind = dataset.attrs.get("GRIB_levelCode", variable.attrs.get("GRIB_typeOfLevel", "surface"))
+    if kind != "surface" and not axes.levels:
+        label += f" {kind}"
     if (kind := variable.attrs.get("GRIB_stepType", "instant")) != "instant":
         label = label.replace(name, f"{name} {kind}", 1)
     for other, scalar in dataset.variables.items():

@@ -12,9 +12,11 @@ import numpy as np
 import xarray as xr
 
 from fieldsift.archive.formats import open_file, reading
+from fieldsift.archive.remote import storage_options
 from fieldsift.archive.sources import Source, SourceFile, expand_source
 from fieldsift.errors import FieldsiftError, import_extra
 from fieldsift.packing.layout import Chunk, Layout, Run
+from fieldsift.packing.manifest import MOST_AXIS_LENGTH
 
 RAW: dict[str, Any] = dict.fromkeys(
     ("mask_and_scale", "decode_times", "decode_timedelta", "concat_characters", "decode_coords"),
@@ -124,13 +126,17 @@ def _open_groups(file: SourceFile) -> list[tuple[str, xr.Dataset]]:
             f"{file} is packed already, and packing it again would add a second error to the "
             "first. Name only the original files."
         )
-    if file.format in ("netcdf4", "zarr") and not file.is_remote:
-        engine: dict[str, Any] = {"engine": file.format}
+    with reading(file):
+        if file.format == "netcdf4":
+            groups = xr.open_groups(file.local_path(), engine="netcdf4", cache=False, **RAW)
+            return sorted(groups.items())
         if file.format == "zarr":
-            engine["consolidated"] = False
-        with reading(file):
-            groups = xr.open_groups(file.local_path(), cache=False, **engine, **RAW)
-        return sorted(groups.items())
+            store: dict[str, Any] = {
+                "consolidated": None if file.is_remote else False,
+                "storage_options": storage_options(file.location, file.anonymous) or None,
+            }
+            groups = xr.open_groups(file.location, engine="zarr", cache=False, **store, **RAW)
+            return sorted(groups.items())
     datasets = open_file(file, **RAW)
     if file.format == "grib":
         _check_messages(file, datasets)
@@ -167,6 +173,10 @@ def _check_types(part: Part) -> None:
             raise FieldsiftError(
                 f"{name} in {part.file} has a user-defined type ({variable.dtype}), which a packed "
                 "file cannot hold. Convert it to plain numbers or text first."
+            )
+        if max(variable.shape, default=0) > MOST_AXIS_LENGTH:
+            raise FieldsiftError(
+                f"{name} in {part.file} has an axis longer than {MOST_AXIS_LENGTH:,}. Split it."
             )
         if not all(isinstance(label, str) for label in (name, *variable.dims)):
             raise FieldsiftError(f"The name and axes of {name!r} must be text. Rename them.")

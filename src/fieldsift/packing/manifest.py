@@ -12,7 +12,7 @@ from fieldsift.packing import lossless
 MOST_CHUNK_VALUES = 1 << 25
 MOST_TILE_CELLS = 1 << 20
 MOST_CHUNK_STEPS = 1 << 12
-MOST_AXIS_LENGTH = 1 << 28
+MOST_AXIS_LENGTH = 1 << 26
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 

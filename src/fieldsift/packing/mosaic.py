@@ -6,68 +6,22 @@ things that share a name but differ, such as two grids or two heights, are told 
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from xarray.core import indexing
 
 from fieldsift.errors import FieldsiftError
-from fieldsift.packing.arrays import LazyArray, open_part
-from fieldsift.packing.fields import STEP_ROLES, role
+from fieldsift.packing.arrays import open_part
+from fieldsift.packing.fields import role
 from fieldsift.packing.manifest import Exact, Gridded, VariableEntry
 from fieldsift.packing.reader import PackedFile
+from fieldsift.packing.tiles import Piece, Tiled, TiledArray
+from fieldsift.packing.uniting import UnitedAxes
 
 _KEPT_ENCODING = ("units", "calendar", "coordinates", "preferred_chunks")
-
-
-@dataclass
-class Piece:
-    """A variable of one file, and where each of its rows goes along each axis (-1: nowhere)."""
-
-    part: int
-    entry: VariableEntry
-    variable: xr.Variable  # decoded; it leads with any axes that were scalars in its file
-    positions: list[np.ndarray]
-
-
-@dataclass
-class Tiled:
-    """A variable of the whole."""
-
-    dims: tuple[str, ...]
-    is_coordinate: bool
-    pieces: list[Piece] = field(default_factory=list)
-
-
-class _TiledArray(LazyArray):
-    def __init__(self, pieces: list[Piece], shape: tuple[int, ...]) -> None:
-        self.pieces, self.shape = pieces, shape
-        covered = sum(np.prod([(at >= 0).sum() for at in piece.positions]) for piece in pieces)
-        self.dtype = np.result_type(*(piece.variable.dtype for piece in pieces))
-        if covered < np.prod(shape) and self.dtype.kind in "biu":
-            self.dtype = np.result_type(self.dtype, np.float32)
-
-    def read(self, wanted: list[np.ndarray]) -> np.ndarray:
-        values = np.zeros([positions.size for positions in wanted], self.dtype)
-        values[...] = {"f": np.nan, "c": np.nan, "m": "NaT", "M": "NaT", "O": ""}.get(
-            self.dtype.kind, values
-        )
-        for piece in self.pieces:
-            targets, sources = [], []
-            for asked, positions in zip(wanted, piece.positions, strict=True):
-                order = np.argsort(positions)
-                targets.append(np.flatnonzero(np.isin(asked, positions)))
-                if not targets[-1].size:
-                    break
-                sources.append(order[np.searchsorted(positions, asked[targets[-1]], sorter=order)])
-            else:
-                added = len(wanted) - piece.variable.ndim
-                values[*np.ix_(*targets), ...] = piece.variable[tuple(sources[added:])].to_numpy()
-        return values
 
 
 class Mosaic:
@@ -78,13 +32,13 @@ class Mosaic:
         self.datasets = {
             number: xr.decode_cf(open_part(packed, number), **decoding) for number in parts
         }
-        self.sizes: dict[str, int] = {}
-        self.indexes: dict[str, xr.Variable] = {}
+        axes = UnitedAxes(self.datasets)
+        self.sizes, self.indexes, self._places = axes.sizes, axes.indexes, axes.places
+        self._united = set(axes.sizes)
         self.variables: dict[str, Tiled] = {}
         self._taken: dict[str, np.ndarray] = {}
         self._names: dict[tuple[int, str], str] = {}
         self._grids: dict[str, list[tuple[Hashable, str]]] = defaultdict(list)
-        self._places = self._unite_axes()
         for number in parts:
             self._add_part(number)
         self._taken.clear()
@@ -108,7 +62,7 @@ class Mosaic:
 
     def _assemble(self, tiled: Tiled) -> xr.Variable:
         first = tiled.pieces[0]
-        array = _TiledArray(tiled.pieces, tuple(self.sizes[dim] for dim in tiled.dims))
+        array = TiledArray(tiled.pieces, tuple(self.sizes[dim] for dim in tiled.dims))
         encoding = {k: v for k, v in first.variable.encoding.items() if k in _KEPT_ENCODING}
         if "coordinates" in encoding:
             named = (self._names.get((first.part, n)) for n in encoding["coordinates"].split())
@@ -120,76 +74,6 @@ class Mosaic:
         }
         lazy = indexing.LazilyIndexedArray(array)
         return xr.Variable(tiled.dims, lazy, first.variable.attrs, encoding)
-
-    def _unite_axes(self) -> dict[tuple[int, str], np.ndarray]:
-        """Each part's positions along each axis that is united."""
-        found: dict[str, dict[int, xr.Variable | None]] = defaultdict(dict)
-        for number, dataset in self.datasets.items():
-            for name in map(str, (*dataset.dims, *dataset.coords)):
-                coordinate = dataset.variables.get(name)
-                scalar = coordinate is not None and not coordinate.ndim
-                if (scalar or name in dataset.dims) and role(dataset, name) in (
-                    *STEP_ROLES,
-                    "level",
-                ):
-                    usable = scalar or name in dataset.indexes
-                    found[name][number] = coordinate if usable else None
-        places: dict[tuple[int, str], np.ndarray] = {}
-        for name, owners in found.items():
-            kind = role(self.datasets[next(iter(owners))], name)
-            scalars = [n for n in owners if name not in self.datasets[n].dims]
-            if scalars and not self._scalars_form_axis(name, scalars, owners):
-                owners = {n: c for n, c in owners.items() if n not in scalars}
-            labelled = {n: c for n, c in owners.items() if c is not None}
-            if labelled and len(labelled) == len(owners):
-                places |= self._unite_labels(name, labelled)
-            elif kind == "time" and owners and not labelled:
-                places |= self._join_ends(name, list(owners))
-        return places
-
-    def _scalars_form_axis(self, name: str, scalars: list[int], owners: Mapping[int, Any]) -> bool:
-        """They do if one field comes at several values of it: one file for each time, say."""
-        if name == "valid_time" and all("step" in self.datasets[n].coords for n in scalars):
-            return False  # GRIB derives it from the start and the lead.
-        values = defaultdict(set)
-        for number, coordinate in owners.items():
-            for key, variable in self.datasets[number].data_vars.items():
-                if variable.ndim >= 2 and coordinate is not None:
-                    values[key].add(str(coordinate.to_numpy()))
-        return any(len(seen) > 1 for seen in values.values())
-
-    def _unite_labels(
-        self, name: str, owners: Mapping[int, xr.Variable]
-    ) -> dict[tuple[int, str], np.ndarray]:
-        first = next(iter(owners.values()))
-        labels = [pd.Index(np.atleast_1d(variable.to_numpy())) for variable in owners.values()]
-        forms = {
-            (v.dtype.kind.replace("i", "f"), str(v.attrs.get("units")), type(index.min()))[
-                : 3 if v.dtype == object else 2
-            ]
-            for v, index in zip(owners.values(), labels, strict=True)
-        }
-        if len(forms) > 1 or not all(index.is_unique for index in labels):
-            return {}
-        encoding = {k: v for k, v in first.encoding.items() if k in ("units", "calendar")}
-        united = labels[0].append(labels[1:]).unique()
-        if len(united) > len(labels[0]):
-            united = united.sort_values()
-        self.sizes[name] = len(united)
-        self.indexes[name] = xr.Variable(name, united.to_numpy(), first.attrs, encoding)
-        return {(n, name): united.get_indexer(i) for n, i in zip(owners, labels, strict=True)}
-
-    def _join_ends(self, name: str, owners: list[int]) -> dict[tuple[int, str], np.ndarray]:
-        """With no labels to go by, files that hold the same variables follow one another."""
-        ends: dict[frozenset[Hashable], int] = defaultdict(int)
-        places = {}
-        for number in owners:
-            dataset = self.datasets[number]
-            key = frozenset(dataset.data_vars)
-            places[number, name] = ends[key] + np.arange(dataset.sizes[name])
-            ends[key] += dataset.sizes[name]
-        self.sizes[name] = max(ends.values())
-        return places
 
     def _add_part(self, number: int) -> None:
         dataset, part = self.datasets[number], self.packed.manifest.parts[number]
@@ -265,10 +149,6 @@ class Mosaic:
             return name
         raise AssertionError("there is always another suffix")
 
-    @property
-    def _united(self) -> set[str]:
-        return set(self.sizes) - {name for known in self._grids.values() for _, name in known}
-
     def _repeats(self, piece: Piece, tiled: Tiled, united: list[int], overlap: np.ndarray) -> bool:
         """Whether a piece only says again, to within the bounds, what earlier ones have said."""
         content, first = piece.entry.content, tiled.pieces[0]
@@ -278,7 +158,7 @@ class Mosaic:
         series = self.packed.manifest.series
         bound = 0 if isinstance(content, Exact) else max(series[n].bound for n in content.series)
         shape = tuple(self.sizes[dim] for dim in tiled.dims)
-        earlier, later = _TiledArray(tiled.pieces, shape), _TiledArray([piece], shape)
+        earlier, later = TiledArray(tiled.pieces, shape), TiledArray([piece], shape)
         for place in np.argwhere(overlap):
             wanted = list(piece.positions)
             for axis, at in zip(united, place, strict=True):

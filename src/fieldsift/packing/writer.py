@@ -29,7 +29,7 @@ from fieldsift.workers import map_jobs
 
 _SAMPLE_VALUES = 14_000_000
 _SAMPLE_CHUNKS = 4
-_SPARE_SHARE = 0.005  # the most that second copies of the manifest and the models may add
+_SPARE_SHARE = 0.005  # the most that second copies of records may add
 _ESTIMATE_EFFORT = 0.15
 _SAMPLED_BLOBS = 8
 
@@ -105,27 +105,31 @@ class Writer:
         if not done:
             file.write(SIGNATURE)
             append(0, contents)
-        essentials = {0: contents}
         blobs = [blob for blob in range(manifest.blobs) if manifest.blob_record(blob) >= done]
         for blob, payload in zip(blobs, self._encode_blobs(blobs), strict=True):
             append(manifest.blob_record(blob), payload)
-        models = {}
-        for number, bundle in enumerate(manifest.bundles):
-            record = manifest.model_record(number)
-            if record < done:
-                essentials[record] = PackedFile(partial).payload(record)
-            else:
-                essentials[record] = (self.reused.get(number) or self._fit(number)).to_bytes()
-                append(record, essentials[record])
-            models[number] = Model.from_bytes(essentials[record], len(bundle.series))
+        for number in range(len(manifest.bundles)):
+            if (record := manifest.model_record(number)) >= done:
+                append(record, (self.reused.get(number) or self._fit(number)).to_bytes())
+        written = Records.find(partial)
+        models = {
+            number: Model.from_bytes(
+                written.read(manifest.model_record(number)) or b"", len(bundle.series)
+            )
+            for number, bundle in enumerate(manifest.bundles)
+        }
         records = range(max(done, self.layout.records.start), self.layout.records.stop)
         coded = map_jobs(encode_chunk, models, map(self._job, records), THREADS)
         for record, payload in zip(records, track(coded, "Packing", len(records)), strict=True):
             append(record, payload)
+
+        # All chunks depend on the manifest, the coordinates and the models: copy what is cheap.
         room = _SPARE_SHARE * partial.stat().st_size
-        for record, payload in essentials.items():
-            if (room := room - len(payload)) >= 0:
-                append(record, payload)
+        lengths = {n: written.places[n][0].length for n in range(self.layout.records.start)}
+        for record in sorted(lengths, key=lambda record: record and lengths[record]):
+            if lengths[record] + HEADER_BYTES <= room:
+                room -= lengths[record] + HEADER_BYTES
+                append(record, written.read(record) or b"")
 
     def _encode_blob(self, blob: int) -> bytes:
         return next(self._encode_blobs([blob]))

@@ -140,9 +140,7 @@ def _overview(shown: list[Point], results: Results) -> Table:
     strongest = [point["sizes"] for point in shown if point["method"] in STRONGEST]
     if len(strongest) == len(STRONGEST):
         bits = 8 * np.min(strongest, axis=0).sum() / results["values"]
-        caption += (
-            f" Taking the best of {', '.join(STRONGEST)} for each variable gives {bits:.3g} bits."
-        )
+        caption += f" The best of {', '.join(STRONGEST)} for each variable takes {bits:.3g} bits."
     ours = [row for row, point in enumerate(shown) if point["method"] == OURS]
     return Table([*columns, "encode", "decode"], rows, caption, ours, in_terminal=True)
 
@@ -150,7 +148,7 @@ def _overview(shown: list[Point], results: Results) -> Table:
 def _error_maps(shown: list[Point], results: Results, maps: xr.Dataset, archive: Archive) -> Figure:
     """Of the variable that transfer rebuilds best, which is the fairest to it."""
     deviations = results["deviations"]
-    errors = next((p["variables"] for p in shown if p["method"] == TRANSFER), {})
+    errors: Results = next((p["variables"] for p in shown if p["method"] == TRANSFER), {})
     dropped = {name: e["rmse"] / deviations[name] for name, e in errors.items() if e["rmse"]}
     name = min(dropped, key=dropped.__getitem__, default=archive.names[0])
     variable, field = archive.variables[name], maps.isel(field=archive.names.index(name))
@@ -160,8 +158,9 @@ def _error_maps(shown: list[Point], results: Results, maps: xr.Dataset, archive:
         limit = float(np.nanmax(np.abs(error), initial=0)) or 1.0
         if point["bound"] is not None:
             limit = deviations[name] * point["bound"] / 100
-        title = f"{point['method']}, {point['bits']:.2g} bits"
-        panels.append(Panel(error, title, variable.units or "", "diverging", (-limit, limit)))
+        panels.append(
+            Panel(error, point["method"], variable.units or "", "diverging", (-limit, limit))
+        )
     columns = 2 if len(panels) in (4, 10) else 3
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
     caption = f"Restored minus original {name} at {results['period'][1]}. Mind the colour scales."

@@ -47,7 +47,7 @@ def add_upscaling(study: Study, checkpoint: Any) -> None:
     window = model.window(study.archive.grid)
     coarse = model.coarsen(window.cut(study.values[covered].swapaxes(0, 1)))
     fine = model.predict(coarse, study.archive.samples, study.indices)
-    cells = np.ix_(covered, range(len(study.indices)), window.rows, window.columns)
+    cells = np.ix_(np.array(covered), np.arange(len(study.indices)), window.rows, window.columns)
     restored, rest = study.values.copy(), study.values.copy()
     restored[cells], rest[cells] = fine.swapaxes(0, 1), 0
     size = _lossless_bytes(coarse.swapaxes(0, 1)) + _share_of_weights(study, checkpoint)
