@@ -16,8 +16,10 @@ from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
 from fieldsift.progress import track
 
-_SLAB_BYTES = 128 * 2**20
+_SLAB_BYTES = 32 * 2**20
+_CLUSTER_SLAB_BYTES = 256 * 2**20  # enough blocks at once to occupy several workers
 _CHUNK_VALUES = 2**18
+_CHUNK_CACHE_BYTES = 4 * 2**20
 _KEPT_ENCODING = ("calendar", "grid_mapping")
 
 
@@ -67,9 +69,14 @@ def _fill(path: Path, dataset: xr.Dataset) -> None:
     import dask
 
     scheduler = dask.config.get("scheduler", "synchronous")
-    handle = netCDF4.Dataset(path, "a")
+    most = _SLAB_BYTES if scheduler == "synchronous" else _CLUSTER_SLAB_BYTES
+    with NETCDF4_PYTHON_LOCK:
+        handle = netCDF4.Dataset(path, "a")
+        handle.set_auto_maskandscale(False)
+        for name in dataset.data_vars:  # By default each may hold tens of megabytes back.
+            handle[str(name)].set_var_chunk_cache(_CHUNK_CACHE_BYTES)
     try:
-        for slab in track(_slabs(dataset), "Writing"):
+        for slab in track(_slabs(dataset, most), "Writing"):
             parts = {}
             for name, variable in dataset.data_vars.items():
                 key = tuple(slab.get(dim, slice(None)) for dim in variable.dims)
@@ -78,7 +85,6 @@ def _fill(path: Path, dataset: xr.Dataset) -> None:
             arrays = dask.compute(*(array for _, array in parts.values()), scheduler=scheduler)
             with NETCDF4_PYTHON_LOCK:
                 for (name, (key, _)), values in zip(parts.items(), arrays, strict=True):
-                    handle[name].set_auto_maskandscale(False)
                     handle[name][key] = values
             del arrays, values
     finally:
@@ -86,15 +92,15 @@ def _fill(path: Path, dataset: xr.Dataset) -> None:
             handle.close()
 
 
-def _slabs(dataset: xr.Dataset) -> list[dict[object, slice]]:
-    """Whole dask blocks, gathered up to a size, along the axes that the largest field shares."""
+def _slabs(dataset: xr.Dataset, most: int) -> list[dict[object, slice]]:
+    """Whole dask blocks, up to `most` bytes, cut first along axes that all fields share."""
     largest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
     shared = [d for d in largest.dims if all(d in v.dims for v in dataset.data_vars.values())]
     chunked = [dim for dim in largest.dims if len(dataset.chunksizes[dim]) > 1]
     size, cuts = float(dataset.nbytes), {}
     for dim in sorted(chunked, key=lambda dim: dim not in shared):
         blocks = dataset.chunksizes[dim]
-        together = max(1, int(len(blocks) * _SLAB_BYTES // max(size, 1)))
+        together = max(1, int(len(blocks) * most // max(size, 1)))
         edges = np.cumsum([0, *blocks])[[*range(0, len(blocks), together), len(blocks)]]
         cuts[dim] = [slice(int(a), int(b)) for a, b in itertools.pairwise(edges)]
         size /= len(cuts[dim])
