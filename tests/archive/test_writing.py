@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fieldsift.archive import Variable, open_archive, write_netcdf
+from fieldsift.archive import (
+    Variable,
+    compute_statistics,
+    open_archive,
+    split_samples,
+    write_netcdf,
+)
 from fieldsift.errors import FieldsiftError
 from fieldsift.workers import connect
 from tests.builders import build_dataset
@@ -34,10 +40,14 @@ def test_each_sample_is_computed_once_and_a_few_at_a_time(small_blocks, tmp_path
         assert "_FillValue" not in file["lat"].ncattrs()
 
 
-def test_a_cluster_writes_the_same_file(small_blocks, scheduler, save, tmp_path):
+def test_a_cluster_gives_the_same_file_and_statistics(small_blocks, scheduler, save, tmp_path):
     truth = build_dataset()
+    archive = open_archive(save(truth))
+    split = split_samples(archive)
     with connect(scheduler):
-        write_netcdf(open_archive(save(truth)).to_dataset(), tmp_path / "out.nc")
+        write_netcdf(archive.to_dataset(), tmp_path / "out.nc")
+        statistics = compute_statistics(archive, split)
+    xr.testing.assert_identical(statistics.dataset, compute_statistics(archive, split).dataset)
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "out.nc"), truth)
 
 

@@ -12,6 +12,7 @@ from fieldsift.archive.split import Split
 from fieldsift.archive.statistics import Statistics
 from fieldsift.errors import FieldsiftError
 from fieldsift.progress import track
+from fieldsift.workers import map_jobs
 
 READ_BYTES = 2**30
 FEWEST_SAMPLES = 96
@@ -34,10 +35,10 @@ def compute_statistics(archive: Archive, split: Split) -> Statistics:
         for name in archive.names
     ]
     blocks = list(archive.blocks(np.arange(len(indices))))
-    for block in track(blocks, "Statistics"):
-        for moment, values in zip(
-            moments, archive.read(indices[block]).swapaxes(0, 1), strict=True
-        ):
+    # Workers read and decompress; adding up here, in order, keeps the result the same to the bit.
+    read = map_jobs(Archive.read, archive, (indices[block] for block in blocks))
+    for block, fields in zip(track(blocks, "Statistics"), read, strict=True):
+        for moment, values in zip(moments, fields.swapaxes(0, 1), strict=True):
             moment.add(values, groups[block])
     for name, moment in zip(archive.names, moments, strict=True):
         if not moment.counts.any():
