@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
-import torch
 
 from fieldsift.errors import FieldsiftError
-from fieldsift.fitting.engine import seeded
 from fieldsift.selection import judge as judge_module
 from fieldsift.selection.assessment import assess
 from fieldsift.selection.choose import choose
-from fieldsift.selection.masked import MaskedNetwork
 from fieldsift.workers import connect
 from tests.builders import build_dataset
 
@@ -158,18 +155,6 @@ def test_gaps_stay_out_of_the_losses(judge_for):
     assessment = assess(judge, ["b", "d"])
     assert (assessment["skill"] > 0.5).all()
     assert assessment["estimate"].isnull().mean(["y", "x"]).values.tolist() == [5 / 16, 0, 0]
-
-
-@pytest.mark.parametrize("architecture", ["resnet", "unet"])
-def test_a_specialized_network_starts_as_the_masked_one(judge_for, architecture):
-    dataset = build_dataset(("a", "b", "c"), steps=12, shape=(24, 24), region=(0, 9, 0, 9))
-    bench = judge_for(dataset, network={"architecture": architecture}).bench
-    layers = bench.encoding.source(bench.archive).pool(bench.split.train, torch.device("cpu"))
-    with seeded(0):
-        masked, dedicated = MaskedNetwork(bench), bench.rebuilder(("b",), ("a", "c"))
-    dedicated.load_state_dict(masked.specialize(("b",)))
-    batch, inside = next(layers.batches()), (..., slice(9, 15), slice(9, 15))
-    torch.testing.assert_close(dedicated(batch)[inside], masked.estimate(("b",), batch)[inside])
 
 
 def test_an_interrupted_search_trains_only_what_is_left(judge_for, tmp_path, monkeypatch):

@@ -22,29 +22,21 @@ from fieldsift.workers import map_jobs
 Weights = Mapping[str, Tensor]
 
 MOST_NETWORKS = 5000
-_FINE_TUNING_STEPS, _FINE_TUNING_RATE = 0.4, 0.4
 
 
 @dataclass(frozen=True)
 class Job:
     keep: Subset
     seed: int
-    start: Weights | None = None
 
 
 def train_dedicated(bench: Workbench, job: Job) -> tuple[Score, Weights]:
-    """Train from scratch or, more briefly, from `job.start`; score on the validation split."""
-    recipe = bench.recipe
+    """Train one subset's network, and score it on the validation split."""
     with seeded(job.seed):
         rebuilder = bench.rebuilder(job.keep, bench.goal.dropped(job.keep))
-    if job.start is not None:
-        rebuilder.load_state_dict(job.start)
-        steps = max(1, round(_FINE_TUNING_STEPS * recipe.steps))
-        rate = _FINE_TUNING_RATE * recipe.learning_rate
-        recipe = recipe.model_copy(update={"steps": steps, "learning_rate": rate})
     bench.train(
         Learner(rebuilder, rebuilder.loss),
-        recipe,
+        bench.recipe,
         job.seed,
         validate=lambda: bench.screener.score(rebuilder, job.keep).loss,
         label=" ".join(job.keep),
@@ -60,16 +52,10 @@ class Judge:
         self._seed = bench.run.seed if seed is None else seed
         self.scores: dict[Subset, Score] = {}
 
-    def score(
-        self, subsets: Iterable[Subset], starts: Mapping[Subset, Weights] | None = None
-    ) -> list[Score]:
+    def score(self, subsets: Iterable[Subset]) -> list[Score]:
         """These subsets' scores, best first."""
         subsets = list(subsets)
-        jobs = [
-            Job(keep, self._seed, (starts or {}).get(keep))
-            for keep in subsets
-            if not self._file(keep).exists()
-        ]
+        jobs = [Job(keep, self._seed) for keep in subsets if not self._file(keep).exists()]
         results = map_jobs(train_dedicated, self.bench, jobs)
         for score, weights in track(results, "dedicated networks", len(jobs)):
             with atomic_path(self._file(score.keep)) as partial, partial.open("wb") as file:

@@ -13,15 +13,15 @@ from fieldsift.fitting.loop import Learner
 from fieldsift.fitting.objective import error_sums
 from fieldsift.fitting.pool import Batch
 from fieldsift.selection.goal import Subset
-from fieldsift.selection.judge import Judge, Weights
+from fieldsift.selection.judge import Judge
 from fieldsift.selection.scoring import Score
 from fieldsift.selection.search import grow, refine
 from fieldsift.selection.strategies import Strategy
 from fieldsift.selection.workbench import Workbench
 
-_STEPS_PER_ROOT_VARIABLE = 1.25  # In units of a dedicated network's steps.
+_STEPS_PER_ROOT_VARIABLE = 0.9  # In units of a dedicated network's steps.
 _SHARE_AT_ASKED_SIZE = 0.6
-_HOPELESS = 1.25  # A dedicated network will not close a wider gap to the threshold.
+_HOPELESS = 1.5  # A dedicated network will not close a wider gap to the threshold.
 
 
 class MaskedNetwork(nn.Module):
@@ -70,34 +70,15 @@ class MaskedNetwork(nn.Module):
         return order.argsort(dim=1).argsort(dim=1) < sizes.clamp(1, len(self.names) - 1)
 
     def estimate(self, keep: Subset, batch: Batch) -> Tensor:
-        mask = self._mask(keep)
+        mask = torch.tensor([name in keep for name in self.names], device=self.owners.device)
         return self(batch, mask[None])[:, ~mask[self.owners]]
-
-    def specialize(self, keep: Subset) -> Weights:
-        """Weights for this subset's dedicated network: the mask is folded into a bias."""
-        mask = self._mask(keep).cpu()
-        kept = mask[self.owners.cpu()]
-        weights = {name: value.cpu() for name, value in self.rebuilder.state_dict().items()}
-        layers = [n for n, layer in self.rebuilder.named_modules() if isinstance(layer, nn.Conv2d)]
-        stem, head = layers[0], layers[-1]
-        kernel = weights[f"{stem}.weight"]
-        context = kernel.shape[1] - len(kept) - len(mask)
-        from_fields, from_context, from_mask = kernel.split([len(kept), context, len(mask)], dim=1)
-        return weights | {
-            f"{stem}.weight": torch.cat([from_fields[:, kept], from_context], dim=1),
-            f"{stem}.bias": weights[f"{stem}.bias"] + from_mask[:, mask].sum(dim=(1, 2, 3)),
-            f"{head}.weight": weights[f"{head}.weight"][~kept],
-            f"{head}.bias": weights[f"{head}.bias"][~kept],
-            "kept": weights["kept"][kept],
-            "dropped": weights["dropped"][~kept],
-        }
-
-    def _mask(self, keep: Subset) -> Tensor:
-        return torch.tensor([name in keep for name in self.names], device=self.owners.device)
 
 
 class Masked(Strategy):
-    """Screen with the masked network, then confirm the leaders starting from its weights."""
+    """Screen with the masked network, then confirm the leaders with dedicated ones.
+
+    Those start afresh: from the masked weights they end with higher losses, in another order.
+    """
 
     own_networks = 1
 
@@ -112,7 +93,7 @@ class Masked(Strategy):
         if not is_last and self._screen(leaders[0]) > _HOPELESS * self.goal.threshold:
             return []
         finalists = refine(self.goal, leaders, self._screen, self._bench.options.confirm)
-        self.judge.score(finalists, {keep: self._network.specialize(keep) for keep in finalists})
+        self.judge.score(finalists)
         return finalists
 
     def estimates(self) -> list[Score]:
