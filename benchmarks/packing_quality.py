@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from benchmarks.harness import real_data
+from fieldsift.archive.sources import Source
 from fieldsift.packing.api import pack
 from fieldsift.packing.comparison.peers import STRONGEST
 from fieldsift.packing.comparison.trials import best_attempt
@@ -27,12 +28,13 @@ ARCHIVES = {
 SMALL_FILES = {
     "snapshot-msl": ("era5-snapshots", "era5_msl_*.nc"),
     "snapshot-13-fields": ("era5-snapshots", "ERA5_NA_2012.nc"),
-    "tiny-rotated-pole": ("as-saved", "rotated_pole.nc"),
     "tiny-merapi": ("as-saved", "era_merapi_jan_2026.nc"),
+    "tiny-crop": ("gcm-t31", "gcm_20010131.nc"),
 }
+_CROP = {"time": slice(6), "lat": slice(16, 32), "lon": slice(16)}
 
 
-def read_fields(source: str, names: list[str]) -> dict[str, np.ndarray]:
+def read_fields(source: Source, names: list[str]) -> dict[str, np.ndarray]:
     """Each field through all its files, as float32 (steps, rows, columns)."""
     with open_parts(source) as parts:
         datasets = [xr.decode_cf(part.dataset, decode_times=False) for part in parts]
@@ -44,7 +46,7 @@ def read_fields(source: str, names: list[str]) -> dict[str, np.ndarray]:
         }
 
 
-def compare(source: str, percent: float) -> dict[str, float]:
+def compare(source: Source, percent: float) -> dict[str, float]:
     """Bytes. Exact fields and coordinates count against fieldsift alone."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "archive.fsz")
@@ -81,7 +83,10 @@ def main() -> None:
         for name in arguments.sets:
             if (folder := real_data(sets[name][0])) is None:
                 raise SystemExit(f"FIELDSIFT_DATA has no {sets[name][0]}.")
-            sizes = compare(str(folder / sets[name][1]), percent)
+            source: Source = folder / sets[name][1]
+            if name == "tiny-crop":
+                source = xr.load_dataset(folder / sets[name][1]).isel(_CROP)
+            sizes = compare(source, percent)
             bits = [
                 f"{8 * sizes[key] / sizes['values']:.3f}" for key in (*STRONGEST, "best", "whole")
             ]

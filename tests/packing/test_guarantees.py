@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing.api import pack, unpack, verify
+from fieldsift.packing.learning import fit
 from tests.builders import build_dataset
 
 DIMS = ("time", "lat", "lon")
@@ -44,6 +45,23 @@ def test_every_guarantee_holds(
     np.testing.assert_array_equal(restored[~ordinary], values[~ordinary])
     assert (np.abs(restored[ordinary].astype("f8") - values[ordinary].astype("f8")) <= bound).all()
     assert not (non_negative and (restored < 0).any())
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(1, 1, 300), (300, 1, 1), (5, 6, 10)])
+def test_fitting_survives_awkward_fields(monkeypatch, tmp_path, shape):
+    monkeypatch.setattr(fit, "_FEWEST_CELLS", 200)
+    noise = np.random.default_rng(0).normal(size=shape)
+    fields = {
+        "constant": np.full(shape, 2.5),
+        "dry": np.zeros(shape),
+        "spikes": (noise > 2) * 8e5,
+        "wild": noise * 1e5,
+        "missing": noise * np.nan,
+    }
+    dataset = xr.Dataset({name: (DIMS, values) for name, values in fields.items()})
+    restored, _ = round_trip(tmp_path, dataset, dict.fromkeys(fields, 0.1))
+    xr.testing.assert_allclose(restored, dataset, rtol=0, atol=0.1)
 
 
 def test_a_relative_bound_goes_by_level_and_spares_static_and_whole_fields(tmp_path):

@@ -28,7 +28,7 @@ _SCANS = (
 )
 _RASTER_ABOVE_BITS = 2.5
 _TRIAL_CELLS = 130_000
-_FEWEST_CELLS = 2000
+_FEWEST_CELLS = 200
 _OWN_TAPS = 35
 # The network that a series can afford to store, by the bytes that the series is expected to take.
 _SHAPES = (
@@ -65,18 +65,19 @@ def fit_model(
     sampled = sum(chunk[0].values.size for chunk in chunks)
     by_series = list(zip(*chunks, strict=True))
     totals = [sum(int((~s.skipped).sum()) for s in row) * values // sampled for row in by_series]
-    trials = map_jobs(_try_scans, None, zip(by_series, totals, strict=True), threads)
-    tried = list(track(trials, "Choosing scans", len(totals)))
+    fitted = [number for number, total in enumerate(totals) if total >= _FEWEST_CELLS]
+    trials = map_jobs(_try_scans, None, [(by_series[n], totals[n]) for n in fitted], threads)
+    tried = dict(zip(fitted, track(trials, "Choosing scans", len(fitted)), strict=True))
     fullest = max(chunks, key=lambda chunk: sum(not s.skipped.all() for s in chunk))
     parents = choose_parents(fullest)
-    model = Model({number: tried[number][0] for number in parents})
+    model = Model({number: tried[number][0] if number in tried else PLAIN for number in parents})
 
     # Parents change as they learn, so their traces are made again part of the way through.
     for first, last in ((0, _ROUNDS // 3), (_ROUNDS // 3, _ROUNDS)):
         needed = {parent for chosen in parents.values() for parent in chosen}
         traces = list(map_jobs(_trace, (model, needed), chunks, threads))
         stages = {}
-        for number in (n for n in parents if totals[n] >= _FEWEST_CELLS):
+        for number in fitted:
             predictor = replace(model[number], parents=parents[number])
             examples = [
                 Example(chunk[number], [trace[parent] for parent in predictor.parents])
@@ -110,8 +111,6 @@ def _trace(shared: tuple[Model, set[int]], chunk: Sequence[Series]) -> dict[int,
 def _try_scans(_: None, job: tuple[Sequence[Series], int]) -> tuple[Predictor, float]:
     """A rough predictor with the best scan, and the bytes that the series would take with it."""
     samples, total = job
-    if total < _FEWEST_CELLS:
-        return PLAIN, 0
     series = max(samples, key=lambda series: np.count_nonzero(~series.skipped))
     numbers = series.values[~series.skipped].astype(np.float64)
     gain = int(2**32 / max(np.sqrt(np.mean(numbers**2)), BIN))
