@@ -10,11 +10,11 @@ from pathlib import Path
 
 import grimp
 import pytest
-from importlinter.cli import lint_imports
 from kedro.framework.project import pipelines, settings
 
 import fieldsift
 from docs.parameters import reference
+from fieldsift.errors import import_extra
 from fieldsift.pipelines.wiring import stage_of
 from fieldsift.running.api import load_project
 
@@ -37,7 +37,9 @@ def _project():
 
 
 def test_imports_point_down_the_layers():
-    assert lint_imports(str(ROOT / "pyproject.toml"), no_cache=True) == 0
+    # In a process of its own, since it disables every logger of the one that it runs in.
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    assert subprocess.run(command, cwd=ROOT).returncode == 0
 
 
 def test_every_imported_library_is_declared():
@@ -108,6 +110,11 @@ def test_each_command_is_a_python_function_too(fieldsift_command):
     assert commands <= set(dir(fieldsift))
     assert all(getattr(fieldsift, name).__name__ == name for name in dir(fieldsift))
     assert not hasattr(fieldsift, "nonsense")
+
+
+def test_a_missing_extra_names_its_install_command():
+    with pytest.raises(fieldsift.FieldsiftError, match=r'pip install "\.\[grib\]"'):
+        import_extra("not_installed", "grib")
 
 
 def test_links_in_the_docs_lead_somewhere():
