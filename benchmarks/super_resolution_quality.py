@@ -2,7 +2,7 @@
 
     python -m benchmarks.super_resolution_quality same-time  # every model on two archives, 9 min
     python -m benchmarks.super_resolution_quality others     # the default on two more, 2 min
-    python -m benchmarks.super_resolution_quality clouds     # the paper's own setting, 12 min
+    python -m benchmarks.super_resolution_quality clouds     # equal steps on cloud cover, 3 min
     python -m benchmarks.super_resolution_quality repeat     # 2x twice against 4x, 1 min
 
 Runs on one thread and counts its CPU time, which is the wall time of an idle core.
@@ -29,6 +29,7 @@ from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 from fieldsift.upscaling.upscaler import Upscaler
 
 CONVOLUTIONAL = ("srcnn", "residual-srcnn", "unet", "srgan")
+CLOUD_STEPS = 500  # The paper takes 2,000, on a grid with 28 times the cells.
 TRIAL_STEPS = (2, 14)
 # An equal share of the time for each test sample would leave a coordinate network ten steps.
 SHARE_FOR_ONE_SAMPLE = 1 / 4
@@ -113,8 +114,8 @@ def same_time() -> None:
 
 
 def clouds() -> None:
-    """Cloud cover alone, as in the paper, with 2,000 steps for every model."""
-    lesson = lesson_on(folder("gcm-t31"), variables="clt")
+    """Cloud cover alone, as in the paper, with the same number of steps for every model."""
+    lesson = lesson_on(folder("gcm-t31"), variables="clt", recipe={"steps": CLOUD_STEPS})
     for name in ("bicubic", "default", *CONVOLUTIONAL, *COORDINATE_NETWORKS):
         show(name, lesson)
 
