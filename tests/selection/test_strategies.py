@@ -62,7 +62,9 @@ def test_iterative_trains_as_many_networks_as_the_paper(judge_for, total, keep, 
 def test_thirty_variables_are_searched_and_not_listed(judge_for):
     copies = {f"{s}{i}": lambda f, s=s, i=i: f[s] * (i + 1) for s in "xyz" for i in range(10)}
     dataset = build_dataset(tuple("xyz"), shape=(3, 4), smoothness=0, derived=copies)
-    answer = choose(judge_for(dataset[list(copies)], steps=40, keep=3, confirm=1))
+    answer = choose(
+        judge_for(dataset[list(copies)], steps=70, keep=3, confirm=1, free_context=False)
+    )
     assert sorted(name[0] for name in answer["keep"]) == ["x", "y", "z"]
     assert len(answer["subsets"]) < 400  # of 4,060
     assert [len(entry["keep"]) for entry in answer["curve"]] == list(range(1, 30))
@@ -94,7 +96,7 @@ def test_pinned_variables_stay(judge_for, strategy):
 
 
 def test_a_loss_threshold_gives_the_smallest_set_that_meets_it(judge_for):
-    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=1))["keep"] == [
+    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=3))["keep"] == [
         "b",
         "d",
     ]
@@ -150,7 +152,7 @@ def test_a_field_that_place_and_time_determine_is_not_kept_for_nothing(judge_for
 def test_gaps_stay_out_of_the_losses(judge_for):
     land = PLANTED["lon"] < 100
     holed = PLANTED.assign(a=PLANTED["a"].where(~land))
-    judge = judge_for(holed, free_context=False, confirm=1)
+    judge = judge_for(holed, free_context=False, confirm=3)
     assert choose(judge)["keep"] == ["b", "d"]
     assessment = assess(judge, ["b", "d"])
     assert (assessment["skill"] > 0.5).all()
