@@ -1,8 +1,8 @@
 """Time and memory on generated archives of 1 GB and 10 GB, and a folder of 2,000 files.
 
 The fields are simulated: smooth noise on 128x256 cells, one file of it repeated under later
-dates. `python -m benchmarks.large_archive 0.1` runs at a tenth of the sizes. Packing is slower,
-and has its own study: `python -m benchmarks.packing 1 10`.
+dates. `python -m benchmarks.large_archive 0.1` runs at a tenth of the sizes. To pack all of
+both, run `python -m benchmarks.packing 1 10`.
 """
 
 import shutil
@@ -33,6 +33,18 @@ model, source, target, share = sys.argv[1:]
 rebuilt = fieldsift.reconstruct(model, source)
 write_netcdf(rebuilt.isel(time=slice(round(rebuilt.sizes["time"] * float(share)))), target)
 """
+# Packing reads all of an archive, fits its model, and is stopped at this much output.
+PACKED_BYTES_PER_FILE = 75_000
+_PACK = """
+import os, pathlib, sys, threading, time, fieldsift
+source, target, enough = sys.argv[1], pathlib.Path(sys.argv[2]), int(sys.argv[3])
+def stop():
+    while sum(file.stat().st_size for file in target.parent.glob(".*.fsz.partial")) < enough:
+        time.sleep(0.2)
+    os._exit(0)
+threading.Thread(target=stop, daemon=True).start()
+fieldsift.pack(source, target, "5%")
+"""
 _OPEN_MFDATASET = "import sys, xarray; xarray.open_mfdataset(sys.argv[1:])"
 
 
@@ -59,6 +71,9 @@ def _jobs(archive: Path, model: Path, output: Path) -> Iterator[tuple[str, Row]]
     yield "selection", measure_command("", "run", "--pipeline=selection", "--params", where)
     rebuilt = measure_python("", "-c", _RECONSTRUCT, model, archive, output / "out.nc", SHARE)
     yield "reconstruct", rebuilt.noting(f"only the first {SHARE:.0%} is written")
+    enough = PACKED_BYTES_PER_FILE * len(list(archive.iterdir()))
+    packed = measure_python("", "-c", _PACK, archive, output / "out.fsz", enough)
+    yield "pack", packed.noting(f"stopped at {enough / 1e6:.1f} MB of output")
 
 
 def _compared(row: Row, smaller: Row) -> Row:
