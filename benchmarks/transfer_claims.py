@@ -1,6 +1,6 @@
 """The claims of Farokhmanesh et al. (2023), measured with short trainings.
 
-    python -m benchmarks.transfer_claims            # all, about 15 minutes on one core
+    python -m benchmarks.transfer_claims            # all, about 12 minutes on one core
     python -m benchmarks.transfer_claims stability  # one of them
 
 Needs FIELDSIFT_DATA.
@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.selection_quality import CASES, Case
 from fieldsift.parameters import RunOptions
@@ -21,12 +22,12 @@ from fieldsift.selection.v2v import V2V
 from fieldsift.selection.workbench import Workbench
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.studies import converged_ranking, early_ranking, rank_stability
+from fieldsift.transfer.studies import early_ranking, rank_stability
 from fieldsift.transfer.task import Task
 from fieldsift.transfer.training import train_and_test
 
 RUN = RunOptions(effort="quick")
-EARLY_STEPS, LATE_STEPS, VARIANT_STEPS = 150, 600, 300
+EARLY_STEPS, VARIANT_STEPS = 150, 300
 SMALL_CASES = [case for case in CASES if case.total == 6]
 
 
@@ -51,12 +52,12 @@ def stability(case: Case, scratch: Path) -> Iterator[str]:
 
 
 def ranking(case: Case, scratch: Path) -> Iterator[str]:
-    bench = early_bench(case)
-    early = early_ranking(bench, case.keep, 20, scratch / "early")
-    late = converged_ranking(bench, early, LATE_STEPS // EARLY_STEPS, scratch / "late")
+    """The late losses are those of the kept table."""
+    subsets = early_ranking(early_bench(case), case.keep, 20, scratch / "early")["subsets"]
+    early = pd.Series({" ".join(entry["keep"]): entry["loss"] for entry in subsets})
     yield (
-        f"rank correlation of early and late {late['rank_correlation']:.2f}; the early best "
-        f"ends {late['losses'][0] / min(late['losses']) - 1:.1%} above the late best"
+        f"rank correlation of early and late {early.corr(case.table(), method='spearman'):.2f}; "
+        f"the early best {standing(case, subsets[0]['keep'])}"
     )
 
 

@@ -50,11 +50,11 @@ def _latent_figure(evidence: dict[str, Any]) -> Any:
     names = evidence["names"]
     figure, [[embedding, matrix]] = subplots(1, 2, height=3.9)
     styles = cycle(product("os^Dv", COLOURS))
-    for name, points, (marker, colour) in zip(names, evidence["embedding"], styles, strict=False):
+    for points, (marker, colour) in zip(evidence["embedding"], styles, strict=False):
         embedding.scatter(*np.transpose(points), s=12, marker=marker, color=colour)
-        embedding.annotate(
-            name, np.median(points, axis=0), xytext=(6, 6), textcoords="offset points"
-        )
+    figure.legend(
+        embedding.collections, names, loc="outside left center", ncols=1 + len(names) // 16
+    )
     embedding.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
     image = matrix.imshow(evidence["distances"], vmin=0, cmap="viridis")
     matrix.set_xticks(range(len(names)), names, rotation=90)
