@@ -16,7 +16,7 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 
 viz: .venv/dev.installed  ## Browse the pipelines in Kedro-Viz
-	$(BIN)/kedro viz run --include-previews
+	$(BIN)/kedro viz run
 
 docs: .venv/dev.installed  ## Write docs/parameters.md from the parameter models
 	$(BIN)/python docs/parameters.py
