@@ -73,3 +73,17 @@ def test_packing_in_the_encoding_is_not_inherited(tmp_path):
     write_netcdf(truth, tmp_path / "out.nc")
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "out.nc"), truth)
     assert truth.a.encoding["scale_factor"] == 0.5
+
+
+@pytest.mark.parametrize("shift", [0, 1000])
+def test_unchanged_fields_keep_a_packing_that_all_their_files_share(tmp_path, shift):
+    packing = {"dtype": "int16", "scale_factor": 0.001, "add_offset": 280.0, "_FillValue": -32767}
+    fields = 280 + build_dataset(("t",), levels=(850, 500), gaps={"t": np.eye(8, 16, dtype=bool)})
+    fields.to_netcdf(tmp_path / "in.nc", encoding={"t": packing})
+    lazy = open_archive(tmp_path / "in.nc").to_dataset()
+    if shift:
+        lazy["t"] = lazy["t"].copy(data=lazy["t"].data + shift)  # This keeps the encoding.
+    write_netcdf(lazy, tmp_path / "out.nc")
+    original, written = (xr.load_dataset(tmp_path / name)["t"] for name in ("in.nc", "out.nc"))
+    assert written.encoding["dtype"] == ("float32" if shift else "int16")
+    np.testing.assert_allclose(written, original + shift, rtol=0, atol=1e-4 if shift else 0)

@@ -21,6 +21,7 @@ from fieldsift.archive.options import ReadOptions
 from fieldsift.archive.samples import Samples
 from fieldsift.archive.sources import SourceFile
 from fieldsift.archive.variable import Variable
+from fieldsift.archive.writing import EXACT_PACKING
 from fieldsift.errors import FieldsiftError
 
 # A subset of a chunked archive may cost this many times its own size to read ...
@@ -164,9 +165,15 @@ class Archive:
         dtypes = [contents.dtypes[name] for name in names]
         read = partial(contents.read, names=names, dtype=np.result_type(*dtypes))
         outputs = {name: self.variables[name] for name in names}
-        return contents.layout.arrange(
+        dataset = contents.layout.arrange(
             contents.table.iloc[rows], rows, read, outputs, None, len(names), dtypes
         )
+        for label, field in dataset.data_vars.items():
+            parts = [name for name in names if label in (name, self.variables[name].origin)]
+            addresses = [contents.addresses[name][:, rows].ravel() for name in parts]
+            if parts and (packing := contents.maps.shared_packing(np.concatenate(addresses))):
+                field.encoding[EXACT_PACKING] = {field.data.name: packing}
+        return dataset
 
     def _rows(self, indices: ArrayLike | slice) -> np.ndarray:
         if isinstance(indices, slice):

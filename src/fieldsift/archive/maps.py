@@ -24,6 +24,7 @@ from fieldsift.archive.placement import Placement
 NOWHERE = -1
 CACHE_BYTES = 256 * 2**20
 READ_BYTES = 64 * 2**20
+_STEPS_IN_FLOAT32 = 2**21  # with room for the rounding of unpacking and packing
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,18 @@ class Piece:
         exact = stored.itemsize < 4 or stored == "float32" or "scale_factor" in self.header.attrs
         return np.dtype("float32" if exact else "float64")
 
+    @property
+    def packing(self) -> tuple[tuple[str, Any], ...]:
+        """How it is stored as integers, if its float32 values lead back to those very integers."""
+        stored, attrs = self.header.dtype, self.header.attrs
+        if stored.kind not in "iu" or "_FillValue" not in attrs or "_Unsigned" in attrs:
+            return ()
+        keys = [key for key in ("scale_factor", "add_offset", "_FillValue") if key in attrs]
+        packing = {key: np.ravel(attrs[key])[0] for key in keys}
+        offset, step = float(packing.get("add_offset", 0)), float(packing.get("scale_factor", 1))
+        resolved = step and abs(offset / step) + np.iinfo(stored).max < _STEPS_IN_FLOAT32
+        return (("dtype", stored.name), *packing.items()) if resolved else ()
+
     def locate(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each map, its index along the stacked dimensions, and its block's first offset."""
         indices = np.stack(np.unravel_index(offsets, self.stack), axis=1)
@@ -95,6 +108,11 @@ class Maps:
         for piece, start, where in self._by_piece(addresses):
             numbers[where] = start + piece.locate(addresses[where] - start)[1]
         return numbers
+
+    def shared_packing(self, addresses: np.ndarray) -> dict[str, Any]:
+        """The packing of these maps, if they all have the same one."""
+        packings = {piece.packing for piece, _, _ in self._by_piece(addresses)}
+        return dict(packings.pop()) if len(packings) == 1 else {}
 
     def read(self, addresses: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
         """Canonical maps, shaped (*addresses.shape, y, x); NaN for `NOWHERE`."""

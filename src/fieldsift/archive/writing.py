@@ -16,6 +16,9 @@ from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
 from fieldsift.progress import track
 
+EXACT_PACKING = "exact_packing"
+"""In a variable's encoding: for the dask array of this name, the integers that it came from."""
+
 _SLAB_BYTES = 32 * 2**20
 _CLUSTER_SLAB_BYTES = 256 * 2**20  # enough blocks at once to occupy several workers
 _CHUNK_VALUES = 2**18
@@ -24,8 +27,10 @@ _KEPT_ENCODING = ("calendar", "grid_mapping")
 
 
 def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
-    """Compressed, whole or not at all, and never packed by the scale of some input file."""
-    dataset = dataset.copy()
+    """Compressed, whole or not at all, and packed only where that is known to be exact."""
+    dataset = dataset.assign(
+        {name: _packed(field.variable) for name, field in dataset.items()}
+    ).copy()
     dataset.attrs = {**dataset.attrs, "Conventions": "CF-1.11"}
     for name, variable in dataset.variables.items():
         variable.encoding = {
@@ -62,6 +67,16 @@ def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
         cause = getattr(error, "strerror", None) or str(error)
         cause += "; is the disk full?" * ("HDF error" in cause)
         raise FieldsiftError(f"Cannot write {path}: {cause}") from error
+
+
+def _packed(variable: xr.Variable) -> xr.Variable:
+    """Any operation gives a dask array of another name, whose values may no longer fit."""
+    packing = variable.chunks and variable.encoding.get(EXACT_PACKING, {}).get(variable.data.name)
+    if not packing:
+        return variable
+    variable = variable.copy(deep=False)
+    variable.encoding = variable.encoding | packing
+    return xr.conventions.encode_cf_variable(variable)
 
 
 def _fill(path: Path, dataset: xr.Dataset) -> None:
