@@ -21,6 +21,7 @@ from fieldsift.selection.workbench import Workbench
 
 _STEPS_PER_ROOT_VARIABLE = 0.9  # In units of a dedicated network's steps.
 _SHARE_AT_ASKED_SIZE = 0.6
+_WITHIN_REACH = 1.2  # Screening seldom misjudges two subsets by more.
 _HOPELESS = 1.5  # A dedicated network will not close a wider gap to the threshold.
 
 
@@ -92,7 +93,9 @@ class Masked(Strategy):
         is_last = size == self.goal.sizes[-1]
         if not is_last and self._screen(leaders[0]) > _HOPELESS * self.goal.threshold:
             return []
-        finalists = refine(self.goal, leaders, self._screen, self._bench.options.confirm)
+        best = refine(self.goal, leaders, self._screen, self._bench.options.confirm)
+        within_reach = _WITHIN_REACH * self._screen(best[0])
+        finalists = best[:2] + [keep for keep in best[2:] if self._screen(keep) <= within_reach]
         self.judge.score(finalists)
         return finalists
 

@@ -37,7 +37,7 @@ class SelectionOptions(Parameters):
         "(one minus skill), which does not flatter sparse or seasonal fields.",
     )
     confirm: PositiveInt = Field(
-        4, description="`masked`: how many leading subsets get a dedicated network."
+        4, description="`masked`: the most subsets that get a dedicated network."
     )
     free_context: bool = Field(
         True,
