@@ -16,6 +16,10 @@ from fieldsift.errors import FieldsiftError
 
 _MONTH = 28 * DAY
 
+# How the notes on these two decisions begin.
+RESTAMPED = "Fields are stamped at different times"
+TRIMMED = "Only the span that all variables share is used"
+
 
 def join_tracks(
     tracks: Sequence[Track], clock: Clock | None, notes: list[str]
@@ -31,7 +35,7 @@ def join_tracks(
         leader = next(track for track in tracks if track.name == leader.name)
         samples = _intersect(leader, tracks, keys)
         notes.append(
-            f"Fields are stamped at different times within each {period}, so they were matched "
+            f"{RESTAMPED} within each {period}, so they were matched "
             f"by {period}; samples carry the stamps of {leader.name}."
         )
     if not len(samples):
@@ -47,7 +51,7 @@ def join_tracks(
     ]
     if cut:
         notes.append(
-            f"Only the span that all variables share is used ({_span(samples, clock)}); "
+            f"{TRIMMED} ({_span(samples, clock)}); "
             f"{', '.join(cut[:8])}{' and others' * (len(cut) > 8)} had more."
         )
     return samples.drop(columns="period", errors="ignore"), addresses, leader

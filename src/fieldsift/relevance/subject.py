@@ -20,7 +20,6 @@ from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.encoding import Scaling
 from fieldsift.fitting.engine import Engine
-from fieldsift.metrics import skill
 from fieldsift.networks.layers import GridNetwork
 from fieldsift.relevance.layers import LocalLinear
 from fieldsift.transfer.mixing import Estimator, Shares, only
@@ -177,6 +176,8 @@ def most_telling(model: TransferModel) -> str:
 
     def gain(name: str) -> float:
         errors = model.record["validation_mae"][name]
-        return skill(errors["network"], errors["climatology"])
+        # In deviations, or a field such as insolation, with next to no weather, would win.
+        deviation = model.encoding.statistics.deviation(name) or 1
+        return (errors["climatology"] - errors["network"]) / deviation
 
     return max(model.drop, key=lambda name: (model.shares[name]["network"] > 0, gain(name)))

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from fieldsift.archive import Archive, open_archive
+from fieldsift.archive.joining import RESTAMPED, TRIMMED
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.engine import Engine
-from fieldsift.transfer.doubts import NoveltyWatch, warn, warn_of_losses
+from fieldsift.transfer.doubts import NoveltyWatch, warn_of_losses
 from fieldsift.transfer.model import ModelLike, TransferModel
 from fieldsift.transfer.wording import NO_BOUND, describe_shares
 
@@ -68,20 +69,21 @@ def open_kept(model: TransferModel, source: Any, also: Sequence[str] = ()) -> Ar
 def _every_step(model: TransferModel, archive: Archive, source: Any) -> xr.Dataset:
     """An archive has only the steps that all its variables share, but none may be lost here."""
     shared = archive.to_dataset(model.keep)
-    trimmed = [note for note in archive.notes if note.startswith("Only the span")]
-    restamped = any(note.startswith("Fields are stamped") for note in archive.notes)
-    if trimmed and not restamped:
-        fields = {_family(model, name, model.keep) for name in model.keep}
-        parts = [
-            open_archive(source, model.reading, variables=names, varying=names).to_dataset(names)
-            for names in sorted(fields)
-        ]
-        # One field's own scalar coordinates, such as a height of 2 m, would clash with another's.
-        parts = [part.drop_vars(set(part.coords) - set(shared.coords)) for part in parts]
-        return xr.merge(parts, join="outer", compat="no_conflicts")
-    for note in trimmed:
-        warn(note)
-    return shared
+    trimmed = next((note for note in archive.notes if note.startswith(TRIMMED)), None)
+    if trimmed is None:
+        return shared
+    if any(note.startswith(RESTAMPED) for note in archive.notes):
+        raise FieldsiftError(
+            "The kept variables differ in both their time stamps and their spans, so one file "
+            f"would lose some of their steps. {trimmed} Give files that cover the same span."
+        )
+    parts = [
+        open_archive(source, model.reading, variables=names, varying=names).to_dataset(names)
+        for names in sorted({_family(model, name, model.keep) for name in model.keep})
+    ]
+    # One field's own scalar coordinates, such as a height of 2 m, would clash with another's.
+    parts = [part.drop_vars(set(part.coords) - set(shared.coords)) for part in parts]
+    return xr.merge(parts, join="outer", compat="no_conflicts")
 
 
 def _family(model: TransferModel, name: str, among: Sequence[str]) -> tuple[str, ...]:
