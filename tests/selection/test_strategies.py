@@ -63,7 +63,7 @@ def test_thirty_variables_are_searched_and_not_listed(judge_for):
     copies = {f"{s}{i}": lambda f, s=s, i=i: f[s] * (i + 1) for s in "xyz" for i in range(10)}
     dataset = build_dataset(tuple("xyz"), shape=(3, 4), smoothness=0, derived=copies)
     answer = choose(
-        judge_for(dataset[list(copies)], steps=70, keep=3, confirm=1, free_context=False)
+        judge_for(dataset[list(copies)], steps=90, keep=3, confirm=1, free_context=False)
     )
     assert sorted(name[0] for name in answer["keep"]) == ["x", "y", "z"]
     assert len(answer["subsets"]) < 400  # of 4,060

@@ -141,9 +141,8 @@ def test_a_step_that_one_kept_variable_lacks_is_kept_but_not_estimated(
     assert np.flatnonzero(missing).tolist() == [0, 1]
 
 
-@pytest.mark.filterwarnings("ignore::fieldsift.errors.FieldsiftWarning")
 def test_reduce_refuses_rather_than_lose_steps(model, kept):
     months = kept.assign_coords(time=xr.date_range("2001-01-01", periods=80, freq="MS"))
     later = months[["b"]].assign_coords(time=months["time"] + np.timedelta64(6, "h"))
-    with pytest.raises(FieldsiftError, match="would lose some of their steps"):
+    with pytest.warns(FieldsiftWarning), pytest.raises(FieldsiftError, match="would lose some"):
         reduce(model, [months[["a"]], later.isel(time=slice(2, None))])

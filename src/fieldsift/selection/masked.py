@@ -19,7 +19,7 @@ from fieldsift.selection.search import grow, refine
 from fieldsift.selection.strategies import Strategy
 from fieldsift.selection.workbench import Workbench
 
-_STEPS_PER_ROOT_VARIABLE = 0.9  # In units of a dedicated network's steps.
+_STEPS_PER_ROOT_VARIABLE = 0.7  # In units of a dedicated network's steps.
 _SHARE_AT_ASKED_SIZE = 0.6
 _WITHIN_REACH = 1.2  # Screening seldom misjudges two subsets by more.
 _HOPELESS = 1.5  # A dedicated network will not close a wider gap to the threshold.
