@@ -31,7 +31,7 @@ TWINS = build_dataset(
 
 @pytest.mark.parametrize("strategy", ["masked", "exhaustive"])
 def test_the_planted_sources_are_found(judge_for, strategy):
-    answer = choose(judge_for(PLANTED, strategy=strategy, free_context=False))
+    answer = choose(judge_for(PLANTED, steps=130, strategy=strategy, free_context=False))
     assert (answer["keep"], answer["drop"]) == (["b", "d"], ["a", "c", "e"])
     losses = [entry["loss"] for entry in answer["subsets"]]
     assert len(losses) == 10
@@ -96,7 +96,9 @@ def test_pinned_variables_stay(judge_for, strategy):
 
 
 def test_a_loss_threshold_gives_the_smallest_set_that_meets_it(judge_for):
-    assert choose(judge_for(PLANTED, tolerance=0.25, free_context=False, confirm=3))["keep"] == [
+    assert choose(judge_for(PLANTED, steps=170, tolerance=0.25, free_context=False, confirm=3))[
+        "keep"
+    ] == [
         "b",
         "d",
     ]
@@ -152,7 +154,7 @@ def test_a_field_that_place_and_time_determine_is_not_kept_for_nothing(judge_for
 def test_gaps_stay_out_of_the_losses(judge_for):
     land = PLANTED["lon"] < 100
     holed = PLANTED.assign(a=PLANTED["a"].where(~land))
-    judge = judge_for(holed, free_context=False, confirm=3)
+    judge = judge_for(holed, steps=170, free_context=False, confirm=3)
     assert choose(judge)["keep"] == ["b", "d"]
     assessment = assess(judge, ["b", "d"])
     assert (assessment["skill"] > 0.5).all()
