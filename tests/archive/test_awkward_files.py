@@ -174,6 +174,7 @@ def test_files_of_one_variable_each_merge_on_their_common_span(save, tmp_path):
     archive = open_archive(tmp_path)
     xr.testing.assert_equal(archive.to_dataset(), truth[["a", "b"]].isel(time=slice(2, 8)))
     assert "2001-01-01T12:00 to 2001-01-02T18:00" in archive.notes[0]
+    assert archive.compromises.trimmed == ("a", "b")
     save(late.assign_attrs(units="knots"), "b/late.nc")
     with pytest.raises(FieldsiftError, match=r"b is in 'm s\*\*-1' in .*early.* 'knots' in .*late"):
         open_archive(tmp_path)

@@ -141,7 +141,8 @@ def test_monthly_means_stamped_at_different_hours_make_complete_samples(save, me
     parts = [xr.merge([truth[["t2m"]], late], join="outer")] if merged else [truth[["t2m"]], late]
     archive = open_archive([save(part) for part in parts])
     assert_array_equal(archive.read(ALL), truth.to_dataarray().transpose("time", ...))
-    assert any("matched by month" in note for note in archive.notes)
+    assert sum("matched by month" in note for note in archive.notes) == 1
+    assert (archive.compromises.matched_by, archive.compromises.trimmed) == ("month", ())
 
 
 def test_rain_that_is_negative_by_rounding_is_accepted_and_keeps_its_lower_limit(save):

@@ -15,6 +15,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from fieldsift.archive.grid import Grid
+from fieldsift.archive.joining import Compromises
 from fieldsift.archive.layout import BLOCK_BYTES, NO_SAMPLE, Compute, Layout
 from fieldsift.archive.maps import CACHE_BYTES, Maps
 from fieldsift.archive.options import ReadOptions
@@ -60,6 +61,7 @@ class Archive:
     grid: Grid
     notes: tuple[str, ...]
     skipped: Mapping[str, str]
+    compromises: Compromises
     contents: Contents
     rows: np.ndarray
     left_out: np.ndarray

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -16,15 +16,42 @@ from fieldsift.errors import FieldsiftError
 
 _MONTH = 28 * DAY
 
-# How the notes on these two decisions begin.
-RESTAMPED = "Fields are stamped at different times"
-TRIMMED = "Only the span that all variables share is used"
+
+@dataclass(frozen=True)
+class Compromises:
+    """What lining up the fields cost.
+
+    `matched_by` is `month` or `day` if fields with different stamps were given the leader's.
+    `trimmed` names the fields that have steps which some other field lacks.
+    """
+
+    matched_by: str | None
+    trimmed: tuple[str, ...]
 
 
-def join_tracks(
-    tracks: Sequence[Track], clock: Clock | None, notes: list[str]
-) -> tuple[pd.DataFrame, list[pd.DataFrame], Track]:
-    """The samples in order, each track's addresses for them, and the track that labels them."""
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """The samples in order, each track's rows for them, and the track that labels them."""
+
+    samples: pd.DataFrame
+    found: list[pd.DataFrame]
+    leader: Track
+    compromises: Compromises
+
+    def notes(self, clock: Clock | None) -> Iterator[str]:
+        if period := self.compromises.matched_by:
+            yield (
+                f"Fields are stamped at different times within each {period}, so they were "
+                f"matched by {period}; samples carry the stamps of {self.leader.name}."
+            )
+        if trimmed := self.compromises.trimmed:
+            yield (
+                f"Only the span that all variables share is used ({_span(self.samples, clock)}); "
+                f"{', '.join(trimmed[:8])}{' and others' * (len(trimmed) > 8)} had more."
+            )
+
+
+def join_tracks(tracks: Sequence[Track], clock: Clock | None) -> Joined:
     keys = _telling_keys(tracks)
     # The fullest set of axes, and then the fewest leads: analyses label their own accumulations.
     leader = min(tracks, key=lambda t: (-sum(k in t.table for k in keys), t.count("lead") or 1))
@@ -34,27 +61,19 @@ def join_tracks(
         keys = ["period" if key == "valid" else key for key in keys]
         leader = next(track for track in tracks if track.name == leader.name)
         samples = _intersect(leader, tracks, keys)
-        notes.append(
-            f"{RESTAMPED} within each {period}, so they were matched "
-            f"by {period}; samples carry the stamps of {leader.name}."
-        )
     if not len(samples):
         spans = {_span(track.table, clock): track.name for track in tracks}
         lines = "".join(f"\n  {name}: {span}" for span, name in list(spans.items())[:6])
         raise FieldsiftError(f"The variables have no step in common. Choose `variables`.{lines}")
     samples = samples.sort_values([key for key in KEYS if key in samples], ignore_index=True)
-    addresses = [_look_up(samples, track.table, keys) for track in tracks]
-    cut = [
+    found = [_look_up(samples, track.table, keys) for track in tracks]
+    trimmed = tuple(
         track.name
-        for track, found in zip(tracks, addresses, strict=True)
-        if found["address"].nunique() < len(track.table)
-    ]
-    if cut:
-        notes.append(
-            f"{TRIMMED} ({_span(samples, clock)}); "
-            f"{', '.join(cut[:8])}{' and others' * (len(cut) > 8)} had more."
-        )
-    return samples.drop(columns="period", errors="ignore"), addresses, leader
+        for track, rows in zip(tracks, found, strict=True)
+        if rows["address"].nunique() < len(track.table)
+    )
+    samples = samples.drop(columns="period", errors="ignore")
+    return Joined(samples, found, leader, Compromises(period, trimmed))
 
 
 def _telling_keys(tracks: Sequence[Track]) -> list[str]:

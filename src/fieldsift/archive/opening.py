@@ -92,6 +92,7 @@ class _Opening:
             grid=grid,
             notes=tuple(self.notes),
             skipped={name: why for name, why in self.skipped.items() if name not in variables},
+            compromises=self.joined.compromises,
             contents=contents,
             rows=np.flatnonzero(~empty),
             left_out=np.flatnonzero(empty),
@@ -163,7 +164,8 @@ class _Opening:
         ]
 
     def _contents(self, tracks: list[Track]) -> Contents:
-        table, found, leader = join_tracks(tracks, self.clock, self.notes)
+        self.joined = join_tracks(tracks, self.clock)
+        table, found, leader = self.joined.samples, self.joined.found, self.joined.leader
         steps = next((k for k in ("time", "lead") if k in table and table[k].nunique() > 1), None)
         kept = np.ones(len(table), bool)
         if steps:
@@ -194,6 +196,7 @@ class _Opening:
                 ]
             )
             lacking = self._empty_maps(contents)
+        self.notes += self.joined.notes(self.clock)
         empty = lacking.sum(axis=1) > 0
         if empty.any():
             culprits = ", ".join(np.array(list(contents.addresses))[lacking.any(axis=0)])

@@ -8,7 +8,6 @@ import numpy as np
 import xarray as xr
 
 from fieldsift.archive import Archive, open_archive
-from fieldsift.archive.joining import RESTAMPED, TRIMMED
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.engine import Engine
@@ -69,13 +68,12 @@ def open_kept(model: TransferModel, source: Any, also: Sequence[str] = ()) -> Ar
 def _every_step(model: TransferModel, archive: Archive, source: Any) -> xr.Dataset:
     """An archive has only the steps that all its variables share, but none may be lost here."""
     shared = archive.to_dataset(model.keep)
-    trimmed = next((note for note in archive.notes if note.startswith(TRIMMED)), None)
-    if trimmed is None:
+    if not (trimmed := archive.compromises.trimmed):
         return shared
-    if any(note.startswith(RESTAMPED) for note in archive.notes):
+    if archive.compromises.matched_by:
         raise FieldsiftError(
             "The kept variables differ in both their time stamps and their spans, so one file "
-            f"would lose some of their steps. {trimmed} Give files that cover the same span."
+            f"would lose some steps of {', '.join(trimmed)}. Give files that cover the same span."
         )
     parts = [
         open_archive(source, model.reading, variables=names, varying=names).to_dataset(names)
