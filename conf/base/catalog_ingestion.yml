@@ -5,6 +5,11 @@ archive:
   variables: ${globals:variables}
   metadata: {kedro-viz: {layer: raw}}
 
+archive_summary:
+  type: MemoryDataset
+  copy_mode: assign
+  metadata: {kedro-viz: {layer: primary}}
+
 description:
   type: fieldsift.datasets.JSONDataset
   filepath: ${globals:output}/02_intermediate/description.json

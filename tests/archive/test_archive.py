@@ -10,9 +10,9 @@ import fieldsift
 from fieldsift.archive import (
     ReadOptions,
     Variable,
+    chunks,
     compute_statistics,
     cubes,
-    maps,
     open_archive,
     split_samples,
 )
@@ -72,15 +72,15 @@ def test_forms_give_the_same_selection(forms):
 @pytest.mark.parametrize("seed", range(12))
 def test_any_chunking_order_region_and_budget_reads_the_same_values(save, monkeypatch, seed):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(maps, "CACHE_BYTES", int(random.choice([1, 20_000, 10**8])))
-    monkeypatch.setattr(maps, "READ_BYTES", int(random.choice([600, 10**8])))
+    monkeypatch.setattr(chunks, "CACHE_BYTES", int(random.choice([1, 20_000, 10**8])))
+    monkeypatch.setattr(chunks, "READ_BYTES", int(random.choice([600, 10**8])))
     truth = build_dataset(["a"], steps=9, members=3, seed=seed)
     stored = truth.roll(lon=random.integers(16), roll_coords=True)
     stored = stored.isel({dim: slice(None, None, random.choice([1, -1])) for dim in truth.dims})
     stored = stored.transpose(*random.permutation(list(truth.dims)).tolist())
-    chunks = {"chunksizes": random.integers(1, np.add(stored.a.shape, 1))} if seed % 3 else {}
+    stored_as = {"chunksizes": random.integers(1, np.add(stored.a.shape, 1))} if seed % 3 else {}
     region = ReadOptions(latitude="-40 90", longitude="-70 100")
-    archive = open_archive(save(stored, encoding={"a": chunks}), region)
+    archive = open_archive(save(stored, encoding={"a": stored_as}), region)
     expected = truth.a.transpose("time", ...).values.reshape(27, 8, 16)[:, 2:, np.arange(-3, 5)]
     for indices in random.integers(27, size=(2, 11)):
         assert_array_equal(archive.read(indices)[:, 0], expected[indices])
@@ -97,7 +97,7 @@ def reads(monkeypatch):
         return read(handle, headers, name, key)
 
     monkeypatch.setattr(cubes, "_read_netcdf", logged)
-    monkeypatch.setattr("fieldsift.archive.opening._SEARCHED_BYTES", 0)
+    monkeypatch.setattr("fieldsift.archive.empty_steps._SEARCHED_BYTES", 0)
     return log
 
 

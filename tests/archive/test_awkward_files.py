@@ -15,6 +15,7 @@ from fieldsift.archive import (
     write_netcdf,
 )
 from fieldsift.archive.quality import check_quality
+from fieldsift.archive.summary import summarize
 from fieldsift.errors import FieldsiftError
 from tests.builders import build_dataset
 
@@ -244,7 +245,7 @@ def test_running_totals_directions_and_supersaturation_are_understood(save):
     )
     archive = open_archive(save(truth.isel(time=0)))
     assert "tp is accumulated since the start of the forecast." in archive.notes
-    assert check_quality(archive)["warnings"] == []
+    assert check_quality(summarize(archive))["warnings"] == []
     statistics = compute_statistics(archive, split_samples(archive))
     assert statistics.owners(["tp", "wdir"]) == (0, 1, 1)
     assert statistics.deviation("wdir") == pytest.approx(10, rel=0.1)
@@ -277,3 +278,29 @@ def test_a_bare_array_with_numbered_axes_loses_nothing():
     archive = open_archive(xr.DataArray(values, numbers, ["n", "lat", "lon"]))
     assert not archive.grid.geographic
     assert_array_equal(archive.read(ALL)[:, 0], values)
+
+
+@pytest.mark.parametrize("name", ["tree.nc", "tree.zarr"])
+def test_variables_in_groups_are_listed_and_a_file_with_no_others_is_refused(tmp_path, name):
+    truth = build_dataset()
+
+    def save_groups(groups, path):
+        tree = xr.DataTree.from_dict(groups)
+        tree.to_netcdf(path) if name.endswith(".nc") else tree.to_zarr(path, consolidated=False)
+        return path
+
+    mixed = save_groups({"/": truth[["a"]], "/sea/ice": truth[["b"]]}, tmp_path / name)
+    assert open_archive(mixed).skipped == {"/sea/ice/b": "only the root group is read"}
+    with pytest.raises(FieldsiftError, match="has its variables in groups, such as /grid/a"):
+        open_archive(save_groups({"/grid": truth}, tmp_path / f"only_{name}"))
+
+
+def test_a_direction_in_degrees_from_north_is_a_field_and_no_latitude():
+    archive = open_archive(build_dataset(["wdir"], units={"wdir": "degrees from north"}))
+    assert archive.variables["wdir"].is_angle
+
+
+def test_lists_may_be_separated_by_commas():
+    levels = ReadOptions(levels="850,500")
+    archive = open_archive(build_dataset(levels=(850, 700, 500)), levels, variables="a,c")
+    assert archive.names == ("a500", "a850", "c500", "c850")

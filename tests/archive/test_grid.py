@@ -64,3 +64,9 @@ def test_a_region_of_a_curvilinear_grid_is_the_box_of_cells_around_it():
     archive = open_archive(stored, ReadOptions(latitude="42 44", longitude="3 4"))
     assert archive.flipped == (True, False)
     assert_allclose(archive.read([0])[0, 0], truth.a[0].sel(lat=[42, 43, 44], lon=[3, 4]))
+
+
+def test_a_region_runs_eastward_across_any_meridian():
+    grid = Grid(np.array([-10.0, np.float32(10.1)]), np.arange(4) * 90.0, periodic=True)
+    assert grid.inside(0, 10.1, -90, 0).tolist() == [[False] * 4, [True, False, False, True]]
+    assert grid.inside(-90, 90, -180, 180).all()

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fieldsift.archive import compute_statistics, open_archive, split_samples, write_netcdf
 from fieldsift.archive.quality import check_quality
+from fieldsift.archive.summary import summarize
 from fieldsift.errors import FieldsiftError
 from tests.builders import build_dataset
 
@@ -148,7 +149,7 @@ def test_monthly_means_stamped_at_different_hours_make_complete_samples(save, me
 def test_rain_that_is_negative_by_rounding_is_accepted_and_keeps_its_lower_limit(save):
     rain = {"tp": lambda f: np.maximum(f.a * 1e-3, -7e-18)}
     archive = open_archive(save(build_dataset(derived=rain, units={"tp": "m"})))
-    assert check_quality(archive)["warnings"] == []
+    assert check_quality(summarize(archive))["warnings"] == []
     assert archive.variables["tp"].limits == (0, np.inf)
 
 
@@ -171,7 +172,7 @@ def test_gaps_stay_out_of_statistics_and_out_of_other_fields(save):
 def test_an_undeclared_fill_value_is_named(save):
     truth = build_dataset(gaps={"b": np.arange(16) < 5}).fillna(1e20)
     with pytest.raises(FieldsiftError, match=r"b holds 1e\+20"):
-        check_quality(open_archive(save(truth)))
+        check_quality(summarize(open_archive(save(truth))))
 
 
 def test_an_empty_variable_is_skipped_and_an_empty_step_is_left_out_and_counted(save):

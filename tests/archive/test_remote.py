@@ -20,25 +20,25 @@ def stored(tmp_path):
 
 
 def test_only_the_chunks_of_the_asked_variable_period_and_region_are_fetched(web, stored):
-    options = ReadOptions(period="2001-01-21/", longitude="0 90")
+    options = ReadOptions(period="2001-01-11/", longitude="0 90")
     archive = open_archive(f"{web.url}/era.zarr", options, variables="b")
-    assert_array_equal(archive.read([3, 1, 4])[:, 0], stored.b[[23, 21, 24], :, :5])
+    assert_array_equal(archive.read([3, 1, 4])[:, 0], stored.b[[13, 11, 14], :, :5])
     chunks = [path for path, _ in web.served if path.split("/")[-2] in "abc"]
-    assert chunks == ["/era.zarr/b/2.0.0"]
+    assert chunks == ["/era.zarr/b/1.0.0", "/era.zarr/b/3.0.0"]  # Opening looks at both ends.
 
 
 def test_a_dropped_connection_is_tried_again(web, stored):
     archive = open_archive(f"{web.url}/era.zarr/")
-    web.drops = ["/era.zarr/a/3.0.1"] * 2
-    assert_array_equal(archive.read([35], ["a"])[0, 0], stored.a[35])
+    web.drops = ["/era.zarr/a/2.0.1"] * 2
+    assert_array_equal(archive.read([25], ["a"])[0, 0], stored.a[25])
     assert not web.drops
 
 
 def test_a_connection_that_keeps_dropping_is_an_error_and_never_missing_data(web, stored):
     archive = open_archive(f"{web.url}/era.zarr")
-    web.drops = ["/era.zarr/a/3.0.1"] * 10
+    web.drops = ["/era.zarr/a/2.0.1"] * 10
     with pytest.raises(FieldsiftError, match=rf"Cannot read {web.url}/era\.zarr"):
-        archive.read([35])
+        archive.read([25])
 
 
 def test_a_netcdf_file_is_read_by_ranges(web, save):

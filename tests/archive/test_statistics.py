@@ -30,7 +30,7 @@ def weather():
 
 
 def test_streamed_moments_equal_numpys(weather, monkeypatch):
-    monkeypatch.setattr("fieldsift.archive.archive.BLOCK_BYTES", 5000)
+    monkeypatch.setattr("fieldsift.archive.contents.BLOCK_BYTES", 5000)
     _, split, statistics = learn(weather)
     values = weather.ps.values[split.train].astype(float)
     assert statistics.range("ps") == (values.min(), values.max())
@@ -79,7 +79,6 @@ def test_climatology_is_as_fine_as_training_allows(steps, frequency, kind, cover
             train = train[getattr(train.time.dt, part) == getattr(last.dt, part)]
     usual = statistics.climatology(archive.samples, [steps - 1], ["a"])
     assert_allclose(usual[0, 0], train.mean("time"), atol=1e-5)
-    assert statistics.climatology_counts(archive.samples, [steps - 1]) == len(train)
 
 
 def test_an_unseen_hour_gets_the_plain_mean(weather):
@@ -87,7 +86,6 @@ def test_an_unseen_hour_gets_the_plain_mean(weather):
     later = open_archive(build_dataset(start="2005-01-01T03")).samples
     usual = statistics.climatology(later, [0], ["a"])
     assert_allclose(usual[0, 0], weather.a[split.train].mean("time"), atol=1e-5)
-    assert statistics.climatology_counts(later, [0]) == len(split.train)
 
 
 def test_reading_and_memory_are_bounded(monkeypatch):
@@ -97,7 +95,8 @@ def test_reading_and_memory_are_bounded(monkeypatch):
     assert (statistics.coverage, statistics.climatology_kind) == (200 / 2800, "by hour")
 
 
-def test_a_variable_that_training_never_sees_is_named(monkeypatch):
-    monkeypatch.setattr("fieldsift.archive.opening._SEARCHED_BYTES", 0)
+def test_a_variable_that_training_never_sees_is_named():
+    truth = build_dataset()
+    truth.b[:30] = np.inf
     with pytest.raises(FieldsiftError, match="b has no values in the training split"):
-        learn(build_dataset(gaps={"b": np.arange(40)[:, None, None] < 30}))
+        learn(truth)

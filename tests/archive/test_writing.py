@@ -87,3 +87,22 @@ def test_unchanged_fields_keep_a_packing_that_all_their_files_share(tmp_path, sh
     original, written = (xr.load_dataset(tmp_path / name)["t"] for name in ("in.nc", "out.nc"))
     assert written.encoding["dtype"] == ("float32" if shift else "int16")
     np.testing.assert_allclose(written, original + shift, rtol=0, atol=1e-4 if shift else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "scale", "fill", "written_as"),
+    [
+        ("in.zarr", "int16", 1e-3, "_FillValue", "int16"),
+        ("in.nc", "int16", 1e-3, "missing_value", "int16"),
+        ("in.nc", "int32", 1e-7, "_FillValue", "float64"),
+    ],
+)
+def test_other_packings_come_back_unchanged(tmp_path, name, dtype, scale, fill, written_as):
+    fields = 280 + build_dataset(("t",), gaps={"t": np.eye(8, 16, dtype=bool)}).astype(float) / 3
+    fields.t.encoding = {"dtype": dtype, "scale_factor": scale, "add_offset": 280.0, fill: -32767}
+    path, options = tmp_path / name, {"consolidated": False} if name == "in.zarr" else {}
+    (fields.to_zarr if options else fields.to_netcdf)(path, **options)
+    write_netcdf(open_archive(path).to_dataset(), tmp_path / "out.nc")
+    written = xr.load_dataset(tmp_path / "out.nc").t
+    assert written.encoding["dtype"] == written_as
+    np.testing.assert_array_equal(written, xr.load_dataset(path, **options).t)

@@ -4,6 +4,7 @@ import pytest
 import fieldsift
 from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
 from fieldsift.archive.quality import check_quality
+from fieldsift.archive.summary import summarize
 from fieldsift.parameters import RunOptions
 from fieldsift.pipelines.selection.nodes import report_selection, search_subsets
 from fieldsift.reports.page import Callout, Figure, Table
@@ -33,7 +34,7 @@ def upstream():
 
 def run(upstream, scratch, **options):
     results = search_subsets(*upstream, SelectionOptions(**TINY, **options), RunOptions(), scratch)
-    return *results, report_selection(*results, *upstream, check_quality(upstream[0]))
+    return *results, report_selection(*results, *upstream, check_quality(summarize(upstream[0])))
 
 
 def test_the_page_gives_costs_in_physical_units_and_names_what_cannot_be_rebuilt(

@@ -14,10 +14,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from fieldsift.archive.chunks import CACHE_BYTES
+from fieldsift.archive.contents import Contents
 from fieldsift.archive.grid import Grid
 from fieldsift.archive.joining import Compromises
-from fieldsift.archive.layout import BLOCK_BYTES, NO_SAMPLE, Compute, Layout
-from fieldsift.archive.maps import CACHE_BYTES, Maps
+from fieldsift.archive.layout import NO_SAMPLE, Compute
 from fieldsift.archive.options import ReadOptions
 from fieldsift.archive.samples import Samples
 from fieldsift.archive.sources import SourceFile
@@ -31,25 +32,6 @@ _READ_AMPLIFICATION = 4
 _FEWEST_CHUNKS = 24
 
 
-@dataclass(frozen=True, eq=False)
-class Contents:
-    """Where everything is. Rows of `table` include steps that are left out of the samples."""
-
-    sources: Sequence[SourceFile | xr.Dataset]
-    options: ReadOptions
-    maps: Maps
-    layout: Layout
-    table: pd.DataFrame
-    addresses: Mapping[str, np.ndarray]  # (2, rows): each map's address, and its spare's
-    dtypes: Mapping[str, np.dtype]
-
-    def read(self, rows: np.ndarray, names: Sequence[str], dtype: Any = np.float32) -> np.ndarray:
-        places = np.empty((2, len(rows), len(names)), np.int64)
-        for column, name in enumerate(names):
-            places[:, :, column] = self.addresses[name][:, rows]
-        return self.maps.read_filled(places[0], places[1], dtype)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Archive:
     """Made by `open_archive`. Values are in physical units, with NaN where they are missing."""
@@ -61,10 +43,11 @@ class Archive:
     grid: Grid
     notes: tuple[str, ...]
     skipped: Mapping[str, str]
-    compromises: Compromises
+    sources: Sequence[SourceFile | xr.Dataset]
+    options: ReadOptions
     contents: Contents
-    rows: np.ndarray
-    left_out: np.ndarray
+    rows: np.ndarray  # the row of `contents` for each sample
+    left_out: np.ndarray  # the rows of `contents` that were found empty
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,16 +62,18 @@ class Archive:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the files, the options, the variables or the samples."""
+        from dask.base import tokenize
+
         sources = [
-            _hash_dataset(source) if isinstance(source, xr.Dataset) else (str(source), source.stamp)
-            for source in self.contents.sources
+            tokenize(source) if isinstance(source, xr.Dataset) else (str(source), source.stamp)
+            for source in self.sources
         ]
-        parts = (sources, self.contents.options.model_dump(), self.names, self.static_names)
+        parts = (sources, self.options.model_dump(), self.names, self.static_names)
         return hashlib.sha256(repr(parts).encode() + self.rows.tobytes()).hexdigest()[:24]
 
     @property
-    def options(self) -> ReadOptions:
-        return self.contents.options
+    def compromises(self) -> Compromises:
+        return self.contents.compromises
 
     @property
     def flipped(self) -> tuple[bool, bool]:
@@ -100,13 +85,21 @@ class Archive:
         return 4 * len(self.names) * math.prod(self.grid.shape)
 
     def read(self, indices: ArrayLike | slice, names: Sequence[str] | None = None) -> np.ndarray:
-        """float32 (sample, variable, y, x). Each chunk of the files is read at most once."""
-        return self.contents.read(self._rows(indices), self._known(names))
+        """float32 (sample, variable, y, x). Each chunk of the files is read at most once.
+
+        A sample in which any of the archive's fields is empty is missing in all of them.
+        """
+        values = self.contents.read(self._rows(indices), self._known(names))
+        values[self.empty(indices).any(axis=1)] = np.nan
+        return values
+
+    def empty(self, indices: ArrayLike | slice) -> np.ndarray:
+        """(sample, variable): whether that map is missing everywhere."""
+        return self.contents.empty(self._rows(indices), self.names)
 
     def blocks(self, indices: ArrayLike) -> Iterator[np.ndarray]:
         """Split `indices` into runs that are small enough to read at once."""
-        indices, size = np.asarray(indices), max(1, BLOCK_BYTES // self.sample_bytes)
-        return (indices[start : start + size] for start in range(0, len(indices), size))
+        return self.contents.blocks(np.asarray(indices), len(self.names))
 
     def spread(self, indices: ArrayLike, count: int, seed: int = 0) -> np.ndarray:
         """At most `count` of `indices`, in order, one from each equal stretch of them.
@@ -194,9 +187,3 @@ class Archive:
 def _stratified(total: int, count: int, random: np.random.Generator) -> np.ndarray:
     edges = np.arange(count + 1) * total // max(count, 1)
     return random.integers(edges[:-1], edges[1:])
-
-
-def _hash_dataset(dataset: xr.Dataset) -> str:
-    from dask.base import tokenize
-
-    return tokenize(dataset)

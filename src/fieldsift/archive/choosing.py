@@ -8,8 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fieldsift.archive import quantities
-from fieldsift.archive.maps import Maps, Piece
+from fieldsift.archive.maps import Maps
 from fieldsift.archive.options import ReadOptions
+from fieldsift.archive.pieces import Piece
 from fieldsift.archive.tracks import Track, build_tracks, group_quantities
 from fieldsift.errors import FieldsiftError
 

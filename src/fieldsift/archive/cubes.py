@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,12 +17,13 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from xarray.conventions import decode_cf_variable
 
 from fieldsift.archive import remote
-from fieldsift.archive.formats import check_classic_length, open_file, reading
+from fieldsift.archive.formats import check_classic_length, open_groups, reading
 from fieldsift.archive.sources import SourceFile
 from fieldsift.errors import FieldsiftError
 
 Read = Callable[[str, Any], np.ndarray]
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+_UNDECODED = {"decode_times": False, "decode_timedelta": False, "mask_and_scale": False}
 _LINKS = ("coordinates", "grid_mapping", "bounds", "calendar", "scale_factor")
 
 
@@ -38,12 +39,16 @@ class Header:
 
 @dataclass(eq=False)
 class Cube:
-    """One dataset of one file. `opened()` gives a function that reads unpacked slices."""
+    """One dataset of one file. `opened()` gives a function that reads unpacked slices.
+
+    `nested` has the paths of the variables in subgroups, which are not read.
+    """
 
     label: str
     headers: dict[str, Header]
     attrs: Mapping[str, Any]
     opened: Callable[[], AbstractContextManager[Read]]
+    nested: Sequence[str] = ()
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @cached_property
@@ -63,13 +68,24 @@ def open_cubes(entry: SourceFile | xr.Dataset) -> Iterator[tuple[Cube, Read]]:
                 if entry.format == "netcdf3":
                     check_classic_length(entry, handle)
                 headers = {name: _netcdf_header(item) for name, item in handle.variables.items()}
-                attrs = handle.__dict__
+                attrs, nested = handle.__dict__, list(_nested_variables(handle))
             opened = partial(_open_netcdf, entry, headers, _modified(entry))
-            cube = Cube(str(entry), headers, attrs, opened)
+            cube = Cube(str(entry), headers, attrs, opened, nested)
             yield cube, partial(_read_netcdf, handle, headers)
     else:
-        for dataset in open_file(entry, decode_times=False, decode_timedelta=False):
-            yield _from_dataset(dataset, entry)
+        groups = open_groups(entry, **_UNDECODED)
+        nested = sorted(f"{path}/{name}" for path, group in groups if path != "/" for name in group)
+        for path, dataset in groups:
+            if path == "/":
+                yield _from_dataset(dataset, entry, nested)
+
+
+def _nested_variables(parent: netCDF4.Dataset) -> Iterator[str]:
+    for group in parent.groups.values():
+        for name, variable in group.variables.items():
+            if name not in variable.dimensions:
+                yield f"{group.path}/{name}"
+        yield from _nested_variables(group)
 
 
 @contextmanager
@@ -126,13 +142,16 @@ def _read_netcdf(
 
 def _unpack(name: str, values: np.ndarray, attrs: Mapping[str, Any]) -> np.ndarray:
     packing = {key: attrs[key] for key in _PACKING if key in attrs}
-    if values.dtype.kind not in "fiu" or all(np.all(item != item) for item in packing.values()):
+    only_nan = all(np.all(item != item) for item in packing.values())
+    if only_nan or values.dtype.kind not in "fiu":
         return values
     stored = xr.Variable([f"axis{i}" for i in range(values.ndim)], values, packing)
     return decode_cf_variable(name, stored, decode_times=False, decode_timedelta=False).values
 
 
-def _from_dataset(dataset: xr.Dataset, file: SourceFile | None) -> tuple[Cube, Read]:
+def _from_dataset(
+    dataset: xr.Dataset, file: SourceFile | None, nested: Sequence[str] = ()
+) -> tuple[Cube, Read]:
     coordinates = " ".join(map(str, dataset.coords))
     headers = {}
     for name, variable in dataset.variables.items():
@@ -148,12 +167,8 @@ def _from_dataset(dataset: xr.Dataset, file: SourceFile | None) -> tuple[Cube, R
         headers[str(name)] = Header(dims, variable.shape, variable.dtype, attrs, chunks, present)
     label = str(file or dataset.encoding.get("source", "the dataset"))
     read = partial(_read_dataset, dataset, label)
-    return Cube(label, headers, dataset.attrs, partial(_already_open, read)), read
-
-
-@contextmanager
-def _already_open(read: Read) -> Iterator[Read]:
-    yield read
+    opened: Any = partial(nullcontext, read)  # Unlike a lambda, this pickles.
+    return Cube(label, headers, dataset.attrs, opened, nested), read
 
 
 def _read_dataset(dataset: xr.Dataset, label: str, name: str, key: Any) -> np.ndarray:

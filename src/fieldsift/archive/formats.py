@@ -7,26 +7,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
 from fieldsift.archive import remote
 from fieldsift.archive.grib import open_grib
 from fieldsift.archive.sources import SourceFile
-from fieldsift.errors import FieldsiftError
+from fieldsift.errors import FieldsiftError, import_extra
 
 _REMOTE_BLOCK_BYTES = 2**18
 
 
-def open_file(file: SourceFile, **decoding: Any) -> list[xr.Dataset]:
-    """The file's datasets: one, or for GRIB one for each hypercube. The caller closes them.
+def open_groups(file: SourceFile, **decoding: Any) -> list[tuple[str, xr.Dataset]]:
+    """The file's datasets, each with its group's path. The caller closes them.
 
+    Each hypercube of a GRIB file, and each part of a packed one, counts as a root group, `/`.
     `decoding` takes the switches of `xarray.decode_cf`, such as `mask_and_scale=False`.
     """
     with reading(file):
         if file.is_streamed:
             return remote.with_retries(file.location, lambda: _open(file, decoding))
         return _open(file, decoding)
+
+
+def open_file(file: SourceFile, **decoding: Any) -> list[xr.Dataset]:
+    return [dataset for group, dataset in open_groups(file, **decoding) if group == "/"]
 
 
 @contextmanager
@@ -45,31 +51,36 @@ def reading(file: object) -> Iterator[None]:
         ) from error
 
 
-def _open(file: SourceFile, decoding: dict[str, Any]) -> list[xr.Dataset]:
+def _open(file: SourceFile, decoding: dict[str, Any]) -> list[tuple[str, xr.Dataset]]:
     if file.format == "grib":
-        return [xr.decode_cf(dataset, **decoding) for dataset in open_grib(file)]
-    options = {"cache": False, **decoding}
-    if file.format == "zarr":
-        storage = remote.storage_options(file.location, file.anonymous) or None
-        # Consolidated metadata spares a remote store a listing, which HTTP may not offer.
-        consolidated = None if file.is_remote else False
-        options |= {"consolidated": consolidated, "storage_options": storage}
-        return [xr.open_dataset(file.location, engine="zarr", **options)]
+        return [("/", xr.decode_cf(dataset, **decoding)) for dataset in open_grib(file)]
+    options: dict[str, Any] = {"cache": False, **decoding}
     if file.format == "fsz":
-        return list(xr.open_groups(file.local_path(), engine="fieldsift", **options).values())
-    if file.is_streamed:
+        parts = xr.open_groups(file.local_path(), engine="fieldsift", **options)
+        return [("/", part) for part in parts.values()]
+    if file.format == "zarr":
+        groups = xr.open_groups(
+            file.location,
+            engine="zarr",
+            # Consolidated metadata spares a remote store a listing, which HTTP may not offer.
+            consolidated=None if file.is_remote else False,
+            storage_options=remote.storage_options(file.location, file.anonymous) or None,
+            **options,
+        )
+    elif file.is_streamed:
+        import_extra("h5netcdf", "remote")
         store = remote.filesystem(file.location, file.anonymous)
         stream = store.open(file.location, block_size=_REMOTE_BLOCK_BYTES, cache_type="blockcache")
-        return [xr.open_dataset(stream, engine="h5netcdf", **options)]
-    if file.format == "netcdf3":
-        import netCDF4
+        groups = xr.open_groups(stream, engine="h5netcdf", **options)
+    else:
+        if file.format == "netcdf3":
+            with netCDF4.Dataset(file.local_path()) as handle:
+                check_classic_length(file, handle)
+        groups = xr.open_groups(file.local_path(), engine="netcdf4", **options)
+    return sorted(groups.items())
 
-        with netCDF4.Dataset(file.local_path()) as handle:
-            check_classic_length(file, handle)
-    return [xr.open_dataset(file.local_path(), engine="netcdf4", **options)]
 
-
-def check_classic_length(file: SourceFile, handle: Any) -> None:
+def check_classic_length(file: SourceFile, handle: netCDF4.Dataset) -> None:
     """The netCDF library reads zeros, with no error, past the end of a truncated NetCDF3 file."""
 
     def padded(length: int) -> int:

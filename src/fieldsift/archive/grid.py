@@ -12,6 +12,7 @@ from fieldsift.errors import FieldsiftError
 
 # In cells. It absorbs float32 coordinates and GRIB 1's thousandths of a degree.
 TOLERANCE = 0.02
+_EDGE_SLACK = 1e-4  # degrees: an edge typed as 10.1 includes the float32 nearest to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,13 @@ class Grid:
         if not inside:
             raise FieldsiftError(f"Latitude {lat:g}, longitude {lon:g} lies outside {self}.")
         return int(row), int(column)
+
+    def inside(self, south: float, north: float, west: float, east: float) -> np.ndarray:
+        """Which cells, as (y, x), have their centre in this region; it runs eastward."""
+        latitude, longitude = self.latitude, self.longitude
+        if latitude is None or longitude is None:
+            raise FieldsiftError("This grid has no latitudes and longitudes to find a region by.")
+        return between(latitude, (south, north)) & east_between(longitude, (west, east))
 
     def difference(self, other: Grid) -> str | None:
         """None if both have the same cells, else the two described."""
@@ -172,6 +180,18 @@ class Grid:
 def wrap(degrees: Any) -> Any:
     """Into [-180, 180)."""
     return (degrees + 180) % 360 - 180
+
+
+def between(latitudes: np.ndarray, edges: tuple[float, float] | None) -> np.ndarray:
+    south, north = sorted(edges or (-np.inf, np.inf))
+    return (latitudes >= south - _EDGE_SLACK) & (latitudes <= north + _EDGE_SLACK)
+
+
+def east_between(longitudes: np.ndarray, edges: tuple[float, float] | None) -> np.ndarray:
+    """Going eastward from the first edge to the second, across any meridian."""
+    west, east = edges or (0, 360)
+    width = 360 if east - west >= 360 else (east - west) % 360
+    return (longitudes - west + _EDGE_SLACK) % 360 <= width + 2 * _EDGE_SLACK
 
 
 def spacing(coordinates: np.ndarray) -> float:

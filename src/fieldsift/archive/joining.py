@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fieldsift.archive.clock import DAY, Clock
-from fieldsift.archive.consistency import KEYS
-from fieldsift.archive.tracks import Track, text_of
+from fieldsift.archive.tracks import KEYS, Track, text_of
 from fieldsift.errors import FieldsiftError
 
 _MONTH = 28 * DAY
@@ -80,10 +79,8 @@ def _telling_keys(tracks: Sequence[Track]) -> list[str]:
     """A lead tells samples apart only where two share a valid time, or there is no time."""
     keys = ["valid"] if any("valid" in track.table for track in tracks) else []
     for key in ("member", "level"):
-        if (
-            len({v for track in tracks if key in track.table for v in track.table[key].unique()})
-            > 1
-        ):
+        values = {v for track in tracks if key in track.table for v in track.table[key].unique()}
+        if len(values) > 1:
             keys.append(key)
     for table in (track.table for track in tracks if track.count("lead") > 1):
         if "valid" not in table or table.duplicated([key for key in keys if key in table]).any():

@@ -51,7 +51,6 @@ def compute_statistics(archive: Archive, split: Split) -> Statistics:
         for key, first in summaries[0].items()
     }
     arrays["climatology"] = (("group", "variable", "y", "x"), climatology)
-    arrays["group_count"] = (("group",), np.bincount(groups)[kept])
     for key, values in labels.reindex(columns=["month", "hour", "level"]).items():
         arrays[f"group_{key}"] = (("group",), values.to_numpy(float)[kept])
     attrs = {

@@ -7,26 +7,26 @@ from pydantic import BeforeValidator, Field
 from fieldsift.parameters import Parameters
 
 
-def _words(value: Any) -> Any:
+def words(value: Any) -> Any:
     """YAML and --params hand over numbers and dates already parsed, and lists as one string."""
     if value is None:
         return None
     if isinstance(value, str):
-        return value.split()
+        return value.replace(",", " ").split()
     return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
 def _period(value: Any) -> Any:
     if isinstance(value, str) and "/" in value:
         return [end.strip() for end in value.split("/")]
-    ends = _words(value)
+    ends = words(value)
     return ends * 2 if ends is not None and len(ends) == 1 else ends
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
-Numbers = Annotated[tuple[float, ...], BeforeValidator(_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(words)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(words)]
 Period = Annotated[tuple[str, str], BeforeValidator(_period)]
-Latitudes = Annotated[tuple[float, float], BeforeValidator(_words)]
+Latitudes = Annotated[tuple[float, float], BeforeValidator(words)]
 Longitudes = Latitudes
 Use = Literal["auto", "samples", "variables"]
 

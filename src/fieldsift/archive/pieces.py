@@ -1,86 +1,83 @@
-"""From files to pieces: one variable of one file, placed on the canonical grid."""
+"""One variable of one file, placed on the canonical grid."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from fieldsift.archive.clock import Clock
-from fieldsift.archive.cubes import Cube, open_cubes
-from fieldsift.archive.formats import reading
-from fieldsift.archive.frames import Axis, Frame, find_frames
-from fieldsift.archive.maps import Piece
-from fieldsift.archive.options import ReadOptions
-from fieldsift.archive.placement import Placement, place
-from fieldsift.archive.sources import SourceFile
-from fieldsift.errors import FieldsiftError
-from fieldsift.progress import track
+from fieldsift.archive.cubes import Cube, Header
+from fieldsift.archive.frames import Frame
+from fieldsift.archive.placement import Placement
 
-Surveyed = tuple[Cube, dict[str, Frame], dict[str, str]]
+_STEPS_IN_FLOAT32 = 2**21  # with room for the rounding of unpacking and packing
 
 
-def gather_pieces(
-    entries: Sequence[SourceFile | xr.Dataset], options: ReadOptions
-) -> tuple[list[Piece], dict[str, str]]:
-    """The pieces, and the reason for each variable that is not one."""
-    pieces = []
-    skipped: dict[str, str] = {}
-    placements: dict[object, Placement] = {}
-    for number, entry in enumerate(track(entries, "Opening files")):
-        for cube, frames, unused in (
-            _survey(entry) if isinstance(entry, xr.Dataset) else _survey_once(entry)
-        ):
-            skipped |= unused
-            for name, frame in frames.items():
-                if (signature := frame.plane.signature) not in placements:
-                    placements[signature] = _place(cube, frame, options)
-                if options.start and "lead" in frame.axes and "time" not in frame.axes:
-                    frame = _started(frame, options.start, number, len(entries))
-                pieces.append(Piece(cube, name, frame, placements[signature]))
-    if not pieces:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in list(skipped.items())[:5])
-        raise FieldsiftError(
-            f"{cube.label} holds no usable field.{reasons or ' Groups are not searched.'}\n"
-            "A field needs axes of latitude and longitude, or y and x. Regrid unstructured "
-            "cells first, as with `cdo remapcon,r360x180 IN OUT`."
-        )
-    return pieces, skipped
+@dataclass(frozen=True, eq=False)
+class Piece:
+    cube: Cube
+    name: str
+    frame: Frame
+    placement: Placement
 
+    @property
+    def header(self) -> Header:
+        return self.cube.headers[self.name]
 
-def _survey(entry: SourceFile | xr.Dataset) -> list[Surveyed]:
-    with reading(entry if isinstance(entry, SourceFile) else "the dataset"):
-        return [(cube, *find_frames(cube, read)) for cube, read in open_cubes(entry)]
+    @cached_property
+    def stack(self) -> tuple[int, ...]:
+        return tuple(self.frame.stack.values()) or (1,)
 
+    @cached_property
+    def chunks(self) -> dict[str, int]:
+        """Unchunked values lie in C order, so the axes that follow y or x come all together."""
+        header, sizes = self.header, self.frame.sizes
+        outer = min(header.dims.index(dim) for dim in self.frame.plane.dims)
+        chunks = header.chunks or (*[1] * (outer + 1), *header.shape[outer + 1 :])
+        return {dim: min(size, sizes[dim]) for dim, size in zip(sizes, chunks, strict=True)}
 
-# A file's stamp is part of the key, so a changed file is surveyed afresh.
-_survey_once = lru_cache(maxsize=2**15)(_survey)
+    @cached_property
+    def block(self) -> tuple[int, ...]:
+        """How many maps along each stacked dimension are stored together."""
+        return tuple(self.chunks[dim] for dim in self.frame.stack) or (1,)
 
+    @property
+    def map_bytes(self) -> int:
+        return math.prod(self.placement.grid.shape) * self.dtype.itemsize
 
-def _place(cube: Cube, frame: Frame, options: ReadOptions) -> Placement:
-    try:
-        return place(frame.plane, options)
-    except FieldsiftError as fault:
-        raise FieldsiftError(f"Cannot use {cube.label}: {fault}.") from None
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """float32, unless that would lose something that the file holds."""
+        stored = self.header.dtype
+        # xarray unpacks 16-bit integers to float64, if their scale_factor is a float64.
+        unpacked = stored.kind == "f" and self.step not in (0, 1)
+        exact = stored.itemsize < 4 or stored == "float32" or unpacked
+        return np.dtype("float32" if exact else "float64")
 
+    @property
+    def step(self) -> float:
+        """The distance between packed values; 0 if they are not packed."""
+        return abs(float(np.max(self.header.attrs.get("scale_factor", 0))))
 
-def _started(frame: Frame, starts: Sequence[str], file_number: int, files: int) -> Frame:
-    """Give a forecast that has only leads the start that the user stated."""
-    axes, clock = dict(frame.axes), Clock("proleptic_gregorian")
-    ticks = np.array([clock.span(start)[0] for start in starts])
-    batch = frame.sizes.get("batch", 1)
-    if len(ticks) == files and batch == 1:
-        ticks = ticks[[file_number]]
-    elif len(ticks) not in (1, batch):
-        raise FieldsiftError(
-            f"start has {len(ticks)} dates for {files} file(s) with a batch of {batch}. "
-            "Give one date, or one for each."
-        )
-    dim = "batch" if "batch" in frame.sizes and len(ticks) == batch else None
-    if dim and "member" in axes and axes["member"].dim == dim:
-        del axes["member"]
-    axes["time"] = Axis("datetime", dim, ticks, ticks, kind="start")
-    return replace(frame, axes=axes, clock=clock, time_is_start=True)
+    @property
+    def packing(self) -> tuple[tuple[str, Any], ...]:
+        """How it is stored as integers, if its float32 values lead back to those very integers."""
+        stored, attrs = self.header.dtype, self.header.attrs
+        fill = attrs.get("_FillValue", attrs.get("missing_value"))
+        if stored.kind not in "iu" or fill is None or "_Unsigned" in attrs:
+            return ()
+        scaling = {k: np.ravel(attrs[k])[0] for k in ("scale_factor", "add_offset") if k in attrs}
+        steps = abs(float(scaling.get("add_offset", 0))) / (self.step or 1) + np.iinfo(stored).max
+        fill = np.ravel(fill)[0]
+        if steps >= _STEPS_IN_FLOAT32 or not np.iinfo(stored).min <= fill <= np.iinfo(stored).max:
+            return ()
+        return ("dtype", stored.name), ("_FillValue", stored.type(fill)), *scaling.items()
+
+    def locate(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each map, its index along the stacked dimensions, and its block's first offset."""
+        indices = np.stack(np.unravel_index(offsets, self.stack), axis=1)
+        corners = indices - indices % self.block
+        return indices, np.ravel_multi_index(tuple(corners.T), self.stack)

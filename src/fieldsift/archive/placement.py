@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fieldsift.archive.grid import TOLERANCE, Grid, closes_circle, spacing, wrap
+from fieldsift.archive.grid import (
+    TOLERANCE,
+    Grid,
+    between,
+    closes_circle,
+    east_between,
+    spacing,
+    wrap,
+)
 from fieldsift.archive.options import ReadOptions
 from fieldsift.errors import FieldsiftError
 
@@ -112,8 +120,8 @@ def place(plane: Plane, options: ReadOptions) -> Placement:
         raise FieldsiftError(f"its {' and '.join(plane.dims)} values are missing or repeated")
     rows, columns = np.argsort(y), np.argsort(x)
     if plane.geographic:
-        rows = rows[_between(y[rows], options.latitude)]
-        columns = np.flatnonzero(_east_between(x, options.longitude))
+        rows = rows[between(y[rows], options.latitude)]
+        columns = np.flatnonzero(east_between(x, options.longitude))
         _require_cells(rows, columns, y, x)
         order, east, periodic = _eastward(x[columns])
         return Placement(plane, Grid(y[rows], east, True, periodic), rows, columns[order])
@@ -127,8 +135,8 @@ def place(plane: Plane, options: ReadOptions) -> Placement:
     if plane.x is None and np.nansum(wrap(np.diff(positions[1], axis=1))) < 0:
         columns, x = columns[::-1], x[::-1]
     if options.latitude or options.longitude:
-        inside = _between(positions[0], options.latitude)
-        inside = (inside & _east_between(positions[1], options.longitude))[np.ix_(rows, columns)]
+        inside = between(positions[0], options.latitude)
+        inside = (inside & east_between(positions[1], options.longitude))[np.ix_(rows, columns)]
         rows, columns = rows[_hull(inside.any(axis=1))], columns[_hull(inside.any(axis=0))]
         _require_cells(rows, columns, *positions)
     grid = Grid(y[rows], x[columns], False, False, positions[:, rows][:, :, columns])
@@ -155,20 +163,6 @@ def _eastward(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     west = labels[order[0]]
     onward = labels[order] - 360 * np.floor((labels[order] - west) / 360)
     return order, onward - 360 * np.floor((west + slack + 180) / 360), False
-
-
-_EDGE_SLACK = 1e-4  # degrees: an edge typed as 10.1 includes the float32 nearest to it
-
-
-def _between(values: np.ndarray, edges: tuple[float, float] | None) -> np.ndarray:
-    low, high = sorted(edges or (-np.inf, np.inf))
-    return (values >= low - _EDGE_SLACK) & (values <= high + _EDGE_SLACK)
-
-
-def _east_between(values: np.ndarray, edges: tuple[float, float] | None) -> np.ndarray:
-    west, east = edges or (0, 360)
-    width = 360 if east - west >= 360 else (east - west) % 360
-    return (values - west + _EDGE_SLACK) % 360 <= width + 2 * _EDGE_SLACK
 
 
 def _hull(chosen: np.ndarray) -> np.ndarray:

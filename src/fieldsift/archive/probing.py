@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fieldsift.archive.maps import READ_BYTES, Maps
+from fieldsift.archive.chunks import READ_BYTES
+from fieldsift.archive.maps import Maps
 from fieldsift.archive.tracks import Track
 
 Behaviour = Literal["varying", "unchanging", "empty"]
@@ -22,23 +23,23 @@ _ACCUMULATED = re.compile(r"accum|time: sum")
 _OFTEN_ACCUMULATED = re.compile(r"\btp\b|precipitation")
 
 
-def read_rows(table: pd.DataFrame, maps: Maps) -> np.ndarray:
+def _read_rows(table: pd.DataFrame, maps: Maps) -> np.ndarray:
     return maps.read_filled(table["address"].to_numpy(), table["spare"].to_numpy())
 
 
 def behaviour(track: Track, maps: Maps) -> tuple[Behaviour, np.ndarray]:
     """Whether the field changes, with the first of its maps that holds anything."""
     table, size = track.table, track.pieces[0].map_bytes
-    first = read_rows(table[:1], maps)[0]
+    first = _read_rows(table[:1], maps)[0]
     flat = np.isnan(first).all() or np.nanmin(first) == np.nanmax(first)
     count = min(_FLAT_PROBES, max(_PATTERNED_PROBES, _FLAT_PROBE_BYTES // size))
     spread = np.linspace(0, len(table) - 1, count if flat else _PATTERNED_PROBES).astype(int)
     rest, batch = np.unique(spread)[1:], max(1, READ_BYTES // size // 4)
     # The neighbour is in the same chunk, and nearly always settles it.
     batches = [np.arange(len(table))[1:2], *np.split(rest, range(batch, len(rest), batch))]
-    step = max(abs(float(np.max(p.header.attrs.get("scale_factor", 0)))) for p in track.pieces)
+    step = max(piece.step for piece in track.pieces)
     for rows in batches:
-        for values in read_rows(table.iloc[rows], maps):
+        for values in _read_rows(table.iloc[rows], maps):
             if np.isnan(first).all():
                 first = values
             elif not np.isnan(values).all() and not np.allclose(
@@ -65,7 +66,7 @@ def levels_with_gaps(tracks: list[Track], maps: Maps) -> list[float]:
         if "level" in track.table:
             firsts = track.table.drop_duplicates("level")
             missing = np.array(
-                [np.isnan(read_rows(firsts[i : i + 1], maps)).sum() for i in range(len(firsts))]
+                [np.isnan(_read_rows(firsts[i : i + 1], maps)).sum() for i in range(len(firsts))]
             )
             levels |= set(firsts["level"][missing > missing.min()])
     return sorted(levels)
@@ -83,7 +84,7 @@ def _accumulation(track: Track, maps: Maps) -> str | None:
     run = table[(table[fixed] == table[fixed].iloc[0]).all(axis=1)]
     # Leads far apart, so that growth stands out from the noise of lossy packing.
     run = run[:: max(1, len(run) // 4) if track.count("lead") > 1 else 1][:5]
-    growth = np.nan_to_num(np.diff(read_rows(run, maps), axis=0))
+    growth = np.nan_to_num(np.diff(_read_rows(run, maps), axis=0))
     if len(run) > 2 and growth.sum() > 0.9 * np.abs(growth).sum():
         return "since the start of the forecast"
     return "over a period that ends at each step" if stated else None

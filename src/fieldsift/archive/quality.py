@@ -12,7 +12,7 @@ import pandas as pd
 
 from fieldsift.archive import quantities
 from fieldsift.archive.archive import Archive
-from fieldsift.archive.summary import Tally, tally_variables
+from fieldsift.archive.summary import Census, Summary
 from fieldsift.errors import FieldsiftError
 
 _USUAL_FILLS = np.array([999, 999.9, 999.99, 9999, 9999.9, 99999, 32767, 32768, 65535], "float32")
@@ -42,8 +42,8 @@ _CHECKS = (
     _Check(
         "No undeclared fill values",
         "has_fill",
-        "{name} holds {fill:g}, which looks like a fill value that the file does not declare. "
-        "To treat it as missing, set read.missing to {fill:g}.",
+        "{name} holds {fill}, which looks like a fill value that the file does not declare. "
+        "To treat it as missing, set read.missing to {fill}.",
         stops=True,
     ),
     _Check(
@@ -72,16 +72,21 @@ _CHECKS = (
         "missing",
         "{missing:.2%} of {name} is missing, and stays out of statistics, losses and scores.",
     ),
-    _Check("No empty steps", "empty_maps", "{name} is missing everywhere in {empty_maps} samples."),
+    _Check(
+        "No empty steps among the samples",
+        "empty_maps",
+        "{name} is missing everywhere in {empty_maps} of the samples read. Such samples stay out "
+        "of statistics, losses and scores.",
+    ),
     _Check("No gaps in time", "time_gaps", "Time has {time_gaps} gap(s), the first after {gap}."),
 )
 
 
-def check_quality(archive: Archive) -> dict[str, Any]:
+def check_quality(summary: Summary) -> dict[str, Any]:
     """Raise on what would spoil a result; report the rest as warnings."""
-    tallies, samples_read = tally_variables(archive)
+    archive = summary.archive
     gaps = _time_gaps(archive)
-    rows = [_measure(archive, name, tally) | gaps for name, tally in tallies.items()]
+    rows = [_measure(archive, name, census) | gaps for name, census in summary.fields.items()]
     findings = {
         check: list(dict.fromkeys(check.finding.format(**rows[row]) for row in failing))
         for check, failing in zip(_CHECKS, _validate(pd.DataFrame(rows), _CHECKS), strict=True)
@@ -91,7 +96,7 @@ def check_quality(archive: Archive) -> dict[str, Any]:
         raise FieldsiftError("\n  ".join(["The quality checks failed:", *faults[:5], *more]))
     return {
         "samples": len(archive),
-        "samples_read": samples_read,
+        "samples_read": summary.samples_read,
         "checks": [
             {"check": check.title, "status": "warning" if lines else "passed", "findings": lines}
             for check, lines in findings.items()
@@ -100,12 +105,12 @@ def check_quality(archive: Archive) -> dict[str, Any]:
     }
 
 
-def _measure(archive: Archive, name: str, tally: Tally) -> dict[str, Any]:
-    variable, fill = archive.variables[name], _suspected_fill(tally.extremes)
-    minimum, maximum = tally.minimum or 0, tally.maximum or 0
+def _measure(archive: Archive, name: str, census: Census) -> dict[str, Any]:
+    variable, fill = archive.variables[name], _suspected_fill(census.extremes)
+    minimum, maximum = census.minimum or 0, census.maximum or 0
     low, high = quantities.plausible_range(variable.origin or name, variable.attrs)
     impossible = (minimum < low or maximum > high) and fill is None and not variable.signed
-    partly = impossible and np.mean([low <= value <= high for value in tally.typical]) > 0.1
+    partly = impossible and np.mean([low <= value <= high for value in census.typical]) > 0.1
     beyond = max(variable.limits[0] - minimum, maximum - variable.limits[1], 0)
     return {
         "name": name,
@@ -114,15 +119,16 @@ def _measure(archive: Archive, name: str, tally: Tally) -> dict[str, Any]:
         "maximum": maximum,
         "low": low,
         "high": high,
-        "fill": fill,
+        # In as many digits as it takes for read.missing to match it.
+        "fill": fill and str(np.float32(fill)).removesuffix(".0"),
         "has_fill": int(fill is not None),
-        "infinite": tally.infinite,
+        "infinite": census.infinite,
         "partly_impossible": int(partly),
         "wholly_impossible": int(impossible and not partly),
         "overshoot": beyond / (maximum - minimum or 1),
-        "constant": int(len(tally.extremes) == 1),
-        "missing": tally.missing / tally.cells,
-        "empty_maps": tally.empty_maps,
+        "constant": int(len(census.extremes) == 1),
+        "missing": census.missing_share,
+        "empty_maps": census.empty_maps,
     }
 
 

@@ -19,7 +19,8 @@ _SPELLINGS = {
     "m": "meter meters metre metres gpm mofwaterequivalent",
     "pa": "pascal pascals",
     "hpa": "mb mbar millibar millibars",
-    "degree": "degrees deg degreetrue degreestrue degree_true degrees_true °",
+    "degree": "degrees deg degreetrue degreestrue degree_true degrees_true ° "
+    "degreesfromnorth degrees_from_north degreesclockwisefromnorth",
     "s": "sec second seconds",
     "day": "d days",
     "h": "hr hour hours",

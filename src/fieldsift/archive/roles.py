@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from fieldsift.archive.clock import is_duration
@@ -38,6 +39,8 @@ _BY_STANDARD_NAME = {name: role for role, names in _STANDARD_NAMES.items() for n
 _BY_ALIAS = {name: role for role, names in _ALIASES.items() for name in names}
 _BY_AXIS: dict[str, Role] = {"T": "time", "Z": "level", "Y": "y", "X": "x", "E": "member"}
 _HECTOPASCALS = {"hpa": 1.0, "mb": 1.0, "mbar": 1.0, "millibar": 1.0, "millibars": 1.0, "pa": 0.01}
+# Not `degrees from north`, which is a wind's direction.
+_BEARING = re.compile(r"degrees?[ _]?(north|n|east|e)")
 _PRESSURE_NAMES = ("plev", "pressure_level", "isobaricinhpa")
 
 
@@ -56,8 +59,8 @@ def role_of(name: str, header: Header | None) -> Role | None:
     # GraphCast's `time` is a lead; xarray marks the durations that it writes with their dtype.
     if is_duration(header.dtype, attrs) and str(attrs.get("dtype", "")).startswith("timedelta"):
         return "lead"
-    if units.startswith("degree") and units.endswith(("north", "_n", "east", "_e")):
-        return "latitude" if units.endswith(("north", "_n")) else "longitude"
+    if bearing := _BEARING.fullmatch(units):
+        return "latitude" if bearing[1].startswith("n") else "longitude"
     if units in _HECTOPASCALS or "positive" in attrs:
         return "level"
     return alias or _BY_AXIS.get(str(attrs.get("axis")))

@@ -19,6 +19,7 @@ PARTS = ("train", "validation", "test")
 _TRUSTED = {"train": 50, "validation": 10, "test": 10}
 # With fewer steps than this, an ensemble's members make the better split.
 _ENOUGH_STEPS = 20
+_PROBES = 32
 
 
 class SplitOptions(Parameters):
@@ -88,17 +89,32 @@ def split_samples(archive: Archive, options: SplitOptions | None = None) -> Spli
     by, keys = _keys(samples, options)
     masks = _by_dates(samples, options) if options.test else _by_fractions(keys, by, options)
     unit = "members" if by == "member" else "time steps"
+    label = (
+        samples.clock.label
+        if samples.clock and by == "time" and "valid" in samples.table
+        else text_of
+    )
     warnings, spans = [], {}
     for part, mask in zip(PARTS, masks, strict=True):
         used = np.unique(keys[mask])
-        dated = by == "time" and samples.clock and samples.ticks is not None
-        label = samples.clock.label if dated and samples.clock else text_of
         spans[part] = " to ".join(dict.fromkeys([label(used[0]), label(used[-1])]))
         count, noun = (mask.sum(), "samples") if by == "member" else (len(used), unit)
         if count < _TRUSTED[part]:
             warnings.append(f"The {part} split has only {count} {noun}: too few to trust.")
+        _require_values(archive, np.flatnonzero(mask), f"The {part} split ({spans[part]})")
     train, validation, test = (np.flatnonzero(mask) for mask in masks)
     return Split(train, validation, test, tuple(warnings), by, spans)
+
+
+def _require_values(archive: Archive, indices: np.ndarray, label: str) -> None:
+    """A large archive may have a hole that opening did not find. One sample mostly settles it."""
+    probes = archive.spread(indices, _PROBES)
+    if all(archive.empty(index).any() for index in probes):
+        culprits = ", ".join(np.array(archive.names)[archive.empty(probes).any(axis=0)])
+        raise FieldsiftError(
+            f"{label} lies where all values of {culprits} are missing. Leave that out of "
+            "`variables`, or choose the dates of `split.validation` and `split.test`."
+        )
 
 
 def _keys(samples: Samples, options: SplitOptions) -> tuple[str, np.ndarray]:

@@ -121,11 +121,6 @@ class Statistics:
             maps[groups == group] = means[rows]
         return maps
 
-    def climatology_counts(self, samples: Samples, indices: ArrayLike) -> np.ndarray:
-        """How many training samples each map of `climatology` is the mean of."""
-        counts = np.append(self._arrays["group_count"], self.dataset.attrs["samples_read"])
-        return counts[self._groups(samples, indices)]
-
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
         return {str(name): variable.values for name, variable in self.dataset.variables.items()}

@@ -14,13 +14,12 @@ _FEWEST_SAMPLES = 8
 
 
 @dataclass
-class Tally:
+class Census:
     """`extremes` holds the two lowest and the two highest distinct finite values, in order."""
 
     cells: int = 0
     missing: int = 0
     infinite: int = 0
-    maps: int = 0
     empty_maps: int = 0
     extremes: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     # A few hundred values of each block tell a few wild cells from a whole field in other units.
@@ -29,12 +28,10 @@ class Tally:
     def add(self, maps: np.ndarray) -> None:
         finite = np.isfinite(maps)
         values = maps.ravel() if finite.all() else maps[finite]
-        missing = np.isnan(maps).sum(axis=(1, 2)) if values.size < maps.size else np.zeros(1, int)
+        missing = int(np.isnan(maps).sum()) if values.size < maps.size else 0
         self.cells += maps.size
-        self.missing += int(missing.sum())
-        self.infinite += maps.size - values.size - int(missing.sum())
-        self.maps += len(maps)
-        self.empty_maps += int((missing == maps[0].size).sum())
+        self.missing += missing
+        self.infinite += maps.size - values.size - missing
         if values.size:
             low, high = values.min(), values.max()
             second = np.where(values > low, values, high).min()
@@ -51,15 +48,31 @@ class Tally:
     def maximum(self) -> float | None:
         return float(self.extremes[-1]) if len(self.extremes) else None
 
+    @property
+    def missing_share(self) -> float:
+        return self.missing / self.cells if self.cells else 1.0
 
-def tally_variables(archive: Archive) -> tuple[dict[str, Tally], int]:
-    """A tally of each varying and static field, and the number of samples behind them."""
+
+@dataclass(frozen=True)
+class Summary:
+    """A census of each varying and static field. Samples with an empty map are only counted."""
+
+    archive: Archive
+    fields: dict[str, Census]
+    samples_read: int
+    samples_empty: int
+
+
+def summarize(archive: Archive) -> Summary:
+    """Count the values of a bounded, evenly spread sample."""
     count = max(_FEWEST_SAMPLES, READ_BYTES // archive.sample_bytes)
     indices = archive.spread(np.arange(len(archive)), count)
-    tallies = {name: Tally() for name in (*archive.names, *archive.static_names)}
+    fields = {name: Census() for name in (*archive.names, *archive.static_names)}
     for block in track(list(archive.blocks(indices)), "Checking"):
-        for name, maps in zip(archive.names, archive.read(block).swapaxes(0, 1), strict=True):
-            tallies[name].add(np.ascontiguousarray(maps))
+        values, empty = archive.read(block), archive.empty(block)
+        for column, name in enumerate(archive.names):
+            fields[name].add(values[~empty.any(axis=1), column])
+            fields[name].empty_maps += int(empty[:, column].sum())
     for name, values in zip(archive.static_names, archive.static, strict=True):
-        tallies[name].add(values[None])
-    return tallies, len(indices)
+        fields[name].add(values[None])
+    return Summary(archive, fields, len(indices), int(archive.empty(indices).any(axis=1).sum()))

@@ -15,11 +15,13 @@ import numpy as np
 import pandas as pd
 
 from fieldsift.archive.clock import HOUR
-from fieldsift.archive.maps import Maps, Piece
+from fieldsift.archive.maps import Maps
 from fieldsift.archive.options import ReadOptions
+from fieldsift.archive.pieces import Piece
 from fieldsift.archive.variable import Position, Variable, describing_attrs
 from fieldsift.errors import FieldsiftError
 
+KEYS = ("valid", "lead", "member", "level")  # what tells samples apart, in their order
 EXTRA_AXES = ("level", "member", "lead")
 MOST_LEVEL_VARIABLES = 64
 _SUFFIXES = {"level": "{}", "member": "_m{}", "lead": "_{}h"}
