@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from benchmarks.harness import Row, measure, measure_python
 from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.relevance.api import explain_points
 from fieldsift.transfer.model import TransferModel
@@ -61,7 +62,9 @@ def trained(shape: tuple[int, int], steps: int, network: dict) -> tuple:
     recipe = {"steps": 20, "validations": 1}
     options = TrainingOptions(network=network, recipe=recipe, climatology=False, fallback=False)
     statistics = compute_statistics(archive, split)
-    model = train_transfer(archive, split, statistics, KEEP, options, RunOptions(device="cpu"))
+    model = train_transfer(
+        Task(archive, split, statistics, RunOptions(device="cpu")), KEEP, options
+    )
     return dataset, archive, model
 
 

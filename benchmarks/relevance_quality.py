@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.harness import real_data
 from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.relevance.averaging import agreement, average
 from fieldsift.relevance.deletion import ORDERS, deletion_curve
@@ -41,7 +42,9 @@ def report(title: str, source: Path, keep: tuple[str, ...]) -> None:
         TrainingOptions(recipe={"steps": STEPS}),
         compute_statistics(archive, split),
     )
-    model = train_transfer(archive, split, statistics, keep, options, RunOptions(device="cpu"))
+    model = train_transfer(
+        Task(archive, split, statistics, RunOptions(device="cpu")), keep, options
+    )
     print(f"\n{title}, from {', '.join(keep)}; {len(split.test)} test samples\n")
     print(_line(COLUMNS), _line(["---", *["--:"] * (len(COLUMNS) - 1)]), sep="\n")
     for name in model.drop:

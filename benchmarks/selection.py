@@ -30,7 +30,7 @@ def paper_bench(case: Case, ours: Workbench) -> Workbench:
 
 
 def train_dedicated_briefly(bench: Workbench, job: Job) -> None:
-    network = bench.rebuilder(job.keep, bench.goal.dropped(job.keep))
+    network = bench.rebuilder(job.keep, bench.goal.dropped(job.keep), job.seed)
     bench.train(Learner(network, network.loss), bench.recipe.model_copy(update={"steps": 1}), 0)
     bench.screener.score(network, job.keep)
 

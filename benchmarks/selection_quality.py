@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks.harness import real_data
-from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.archive import open_archive
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.selection.choose import choose
 from fieldsift.selection.judge import Judge
@@ -38,9 +39,7 @@ class Case:
 
     def bench(self, run: RunOptions, source: object = None, **options: object) -> Workbench:
         archive = open_archive(source or real_data(self.folder), variables=self.variables)
-        split = split_samples(archive, SplitOptions())
-        selection = SelectionOptions(keep=self.keep, **options)
-        return Workbench.of(archive, split, compute_statistics(archive, split), selection, run)
+        return Workbench.of(Task.of(archive, run), SelectionOptions(keep=self.keep, **options))
 
     def table(self) -> pd.Series:
         """Each subset's loss, as the mean of the two seeds, best first."""

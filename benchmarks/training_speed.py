@@ -39,8 +39,8 @@ def time_steps(tuned: bool) -> dict[str, float | str]:
 
     from fieldsift.fitting.engine import Engine
     from fieldsift.fitting.loop import Learner, fit
-    from fieldsift.fitting.objective import Rebuilder
     from fieldsift.fitting.pool import Batch, Pool
+    from fieldsift.fitting.rebuilder import Rebuilder
     from fieldsift.fitting.recipe import Design, Recipe
 
     engine = Engine.choose(tuned=tuned)

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.selection_quality import CASES, Case
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.selection.judge import Judge
 from fieldsift.selection.strategies import Iterative
+from fieldsift.selection.studies import early_ranking, rank_stability
 from fieldsift.selection.v2v import V2V
 from fieldsift.selection.workbench import Workbench
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.studies import early_ranking, rank_stability
-from fieldsift.transfer.task import Task
 from fieldsift.transfer.training import train_and_test
 
 RUN = RunOptions(effort="quick")

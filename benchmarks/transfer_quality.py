@@ -15,11 +15,11 @@ import xarray as xr
 import yaml
 
 from benchmarks.harness import real_data
-from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.archive import open_archive
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.task import Task
 from fieldsift.transfer.training import train_and_test, train_network
 from fieldsift.transfer.wording import describe_shares
 
@@ -59,8 +59,7 @@ def paper_in(
 
 def compare(folder: str) -> None:
     archive = open_archive(real_data(folder), variables=VARIABLES.get(folder))
-    split = split_samples(archive, SplitOptions())
-    task = Task(archive, split, compute_statistics(archive, split), RunOptions(device="cpu"))
+    task = Task.of(archive, RunOptions(device="cpu"))
     started = time.process_time()
     model, evaluation = train_and_test(task, (KEPT[folder], TrainingOptions()))
     seconds = time.process_time() - started

@@ -113,7 +113,7 @@ def test_each_command_is_a_python_function_too(fieldsift_command):
 
 
 def test_a_missing_extra_names_its_install_command():
-    with pytest.raises(fieldsift.FieldsiftError, match=r'pip install "\.\[grib\]"'):
+    with pytest.raises(fieldsift.FieldsiftError, match=r'pip install "fieldsift\[grib\]"'):
         import_extra("not_installed", "grib")
 
 

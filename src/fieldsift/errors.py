@@ -19,5 +19,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise FieldsiftError(
             f"This needs {error.name}, which is not installed. "
-            f'In a clone of fieldsift, run: pip install ".[{extra}]"'
+            f'Run: pip install "fieldsift[{extra}]"'
         ) from error

@@ -43,7 +43,8 @@ def map_jobs(
     client = _connected_client()
     if client is not None:
         # A task, unlike scattered data, is restored by the scheduler when its worker dies.
-        held = client.submit(_unwrap, partial(_identity, shared), pure=False)
+        # The partial keeps dask from rewriting the containers that it finds among arguments.
+        held = client.submit(partial(_identity, shared), pure=False)
         submit = partial(client.submit, work, held, pure=False)
         yield from _in_order(submit, jobs, max(1, sum(client.nthreads().values())))
     elif threads > 1:
@@ -79,8 +80,3 @@ def _connected_client() -> Any:
 
 def _identity(value: Shared) -> Shared:
     return value
-
-
-def _unwrap(wrapped: Callable[[], Shared]) -> Shared:
-    """Dask rewrites containers that it finds among a task's arguments; a callable is opaque."""
-    return wrapped()

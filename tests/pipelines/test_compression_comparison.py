@@ -94,9 +94,7 @@ def test_the_page_advises_the_smallest_and_shows_the_failure(archive, split, cod
 
 def test_transfer_is_charged_its_kept_fields_and_its_share_of_the_weights(tmp_path):
     task = planted.task_for(planted.planted_dataset(steps=40))
-    model = train_transfer(
-        task.archive, task.split, task.statistics, planted.KEEP, planted.quick(), planted.RUN
-    )
+    model = train_transfer(task, planted.KEEP, planted.quick())
     model.to_checkpoint().save(tmp_path / "model.pt")
 
     scores, _ = nodes.compare_models(task.archive, task.split, OPTIONS, model.to_checkpoint(), None)

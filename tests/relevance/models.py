@@ -14,6 +14,7 @@ from fieldsift.archive import (
     open_archive,
     split_samples,
 )
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.transfer.mixing import ESTIMATORS
 from fieldsift.transfer.model import TransferModel
@@ -51,7 +52,9 @@ def train(dataset, keep, network="resnet", steps=4, **options):
     options = {"climatology": True, "fallback": False} | options
     options = TrainingOptions(network=NETWORKS[network], recipe=recipe, **options)
     statistics = compute_statistics(archive, split)
-    model = train_transfer(archive, split, statistics, keep, options, RunOptions(device="cpu"))
+    model = train_transfer(
+        Task(archive, split, statistics, RunOptions(device="cpu")), keep, options
+    )
     return Trained(dataset, archive, split, model)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import pytest
 import xarray as xr
 from filelock import FileLock
@@ -131,6 +132,12 @@ def test_parameters_can_be_kept_in_a_file_of_ones_own(workspace, name, text, opt
     (workspace.folder / name).write_text(text)
     workspace.nodes_run(option.format(folder=workspace.folder))
     assert len(workspace.means()) == 2
+
+
+def test_a_run_leaves_the_callers_figure_style_alone(done):
+    with matplotlib.rc_context({"text.parse_math": True}):
+        fieldsift.run("standardization", input=done.input, output=done.output, force=True)
+        assert matplotlib.rcParams["text.parse_math"]
 
 
 def test_python_gets_the_catalog_and_kedros_own_session_is_refused(done):

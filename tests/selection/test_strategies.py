@@ -1,3 +1,6 @@
+import os
+import signal
+
 import numpy as np
 import pytest
 
@@ -96,12 +99,8 @@ def test_pinned_variables_stay(judge_for, strategy):
 
 
 def test_a_loss_threshold_gives_the_smallest_set_that_meets_it(judge_for):
-    assert choose(judge_for(PLANTED, steps=170, tolerance=0.25, free_context=False, confirm=3))[
-        "keep"
-    ] == [
-        "b",
-        "d",
-    ]
+    met = choose(judge_for(PLANTED, steps=170, tolerance=0.25, free_context=False, confirm=3))
+    assert met["keep"] == ["b", "d"]
     impossible = choose(judge_for(PLANTED, steps=2, tolerance=1e-6))
     assert (len(impossible["keep"]), impossible["drop"]) == (5, [])
 
@@ -178,10 +177,23 @@ def test_an_interrupted_search_trains_only_what_is_left(judge_for, tmp_path, mon
     assert len(trained) == 11
 
 
-def test_a_cluster_gives_the_same_answer(judge_for, scheduler):
-    expected = choose(judge_for(PLANTED, steps=3))
+def test_a_cluster_gives_the_same_answer_though_a_worker_is_killed(
+    judge_for, scheduler, tmp_path, monkeypatch
+):
+    expected = choose(judge_for(PLANTED, steps=3, strategy="exhaustive"))
+    killed = tmp_path / "killed"
+
+    def dying_once(bench, job):
+        result = judge_module.train_dedicated(bench, job)  # The worker's module is not patched.
+        if job.keep == ("b", "c") and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    monkeypatch.setattr(judge_module, "train_dedicated", dying_once)
     with connect(scheduler):
-        assert choose(judge_for(PLANTED, steps=3)) == expected
+        assert choose(judge_for(PLANTED, steps=3, strategy="exhaustive")) == expected
+    assert killed.exists()
 
 
 @pytest.mark.parametrize("strategy", ["exhaustive", "iterative"])

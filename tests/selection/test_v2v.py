@@ -4,6 +4,7 @@ import torch
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from fieldsift.fitting.engine import CPU
 from fieldsift.fitting.tiling import apply_tiled
 from fieldsift.networks.v2v import Translator
 from fieldsift.reports.page import Callout, Page
@@ -20,9 +21,8 @@ from fieldsift.selection.v2v_graph import (
     translation_tree,
 )
 from fieldsift.selection.workbench import Workbench
-from fieldsift.transfer.model import CPU
 from tests.builders import build_dataset
-from tests.transfer.planted import LAND, RUN, task_for
+from tests.transfer.planted import LAND, task_for
 
 LINE = abs(np.subtract.outer(*[[0.0, 1.0, 3.0, 7.0]] * 2))
 
@@ -35,7 +35,7 @@ def select(dataset, scratch, steps, **options):
         v2v={"recipe": {"steps": steps}},
         **options,
     )
-    bench = Workbench.of(task.archive, task.split, task.statistics, chosen, RUN)
+    bench = Workbench.of(task, chosen)
     return choose(Judge(bench, scratch))
 
 

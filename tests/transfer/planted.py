@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.archive import open_archive
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.task import Task
 from fieldsift.transfer.training import train_and_test
 from tests.builders import build_dataset
 
@@ -35,9 +35,7 @@ def planted_dataset(**changes):
 
 
 def task_for(dataset, scratch=None, read=None):
-    archive = open_archive(dataset, read)
-    split = split_samples(archive, SplitOptions())
-    return Task(archive, split, compute_statistics(archive, split), RUN, scratch)
+    return Task.of(open_archive(dataset, read), RUN).resumable(scratch)
 
 
 def quick(steps=4, network=None, recipe=None, **options):

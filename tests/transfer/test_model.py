@@ -7,11 +7,12 @@ import torch
 
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.checkpoint import Checkpoint
-from fieldsift.fitting.objective import build_network
+from fieldsift.fitting.engine import CPU
+from fieldsift.fitting.rebuilder import build_network
 from fieldsift.fitting.recipe import Design
 from fieldsift.fitting.tiling import apply_tiled
 from fieldsift.transfer.apply import reconstruct
-from fieldsift.transfer.model import CPU, TransferModel
+from fieldsift.transfer.model import TransferModel
 from tests.transfer.planted import KEEP, planted_dataset, trained
 
 

@@ -30,6 +30,11 @@ class Grid:
     positions: np.ndarray | None = None
 
     @property
+    def period(self) -> int | None:
+        """The number of columns, if they close the circle."""
+        return self.shape[1] if self.periodic else None
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.y), len(self.x)
 

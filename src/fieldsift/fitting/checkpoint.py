@@ -12,8 +12,8 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
+from fieldsift.fitting.saving import load_tensors, save_tensors
 
 FORMAT = "fieldsift checkpoint"
 VERSION = 1
@@ -39,8 +39,7 @@ class Checkpoint:
             default=lambda value: value.tolist(),
         )
         contents = {"format": FORMAT, "version": VERSION, "header": header, "tensors": tensors}
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save(contents | {"sha256": _digest(header, tensors)}, file)
+        save_tensors(contents | {"sha256": _digest(header, tensors)}, path)
 
     @classmethod
     def load(cls, path: str | Path, kind: str | None = None) -> "Checkpoint":
@@ -66,7 +65,7 @@ def _read_verified(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         f"{path} is damaged, or is not a fieldsift checkpoint. Restore it or train again."
     )
     try:
-        contents = torch.load(path, map_location="cpu", weights_only=True)
+        contents = load_tensors(path)
         ours, version = contents["format"] == FORMAT, int(contents["version"])
         if ours and version > VERSION:
             raise FieldsiftError(

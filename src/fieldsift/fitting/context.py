@@ -27,6 +27,11 @@ def position(grid: Grid) -> np.ndarray:
     return np.stack([y, np.sin(angle), np.cos(angle)]).astype(np.float32)
 
 
+def hours_matter(samples: Samples) -> bool:
+    """Weekly and monthly means are stamped at odd hours, which say nothing about the Sun."""
+    return (samples.step_hours or 0) < 24 * 7
+
+
 @dataclass(frozen=True)
 class Clock:
     """Which cycles the training samples went through, and so which a network can learn."""
@@ -39,24 +44,29 @@ class Clock:
     def of(cls, samples: Samples, training: np.ndarray, covers_year: bool) -> "Clock":
         if samples.year_phase is None or samples.day_phase is None:
             return cls()
-        # Monthly means are stamped at odd hours, which say nothing about the Sun.
-        daily = np.ptp(samples.day_phase[training]) > 0 and (samples.step_hours or 0) < 24 * 7
+        daily = np.ptp(samples.day_phase[training]) > 0 and hours_matter(samples)
         return cls(dated=True, daily=bool(daily), yearly=covers_year)
 
     def channels(self, samples: Samples, indices: np.ndarray, grid: Grid) -> np.ndarray:
         """(n, k, y, x): season, local time of day and the Sun's height, as far as they apply."""
-        parts = self._parts(samples, indices, grid) if self.dated else []
+        parts = []
+        if self.dated:
+            assert samples.year_phase is not None
+            assert samples.day_phase is not None
+            parts = self._parts(samples.year_phase[indices], samples.day_phase[indices], grid)
         channels = np.empty((len(indices), len(parts), *grid.shape), np.float32)
         for channel, part in enumerate(parts):
             channels[:, channel] = part
         return channels
 
-    def _parts(self, samples: Samples, indices: np.ndarray, grid: Grid) -> list[np.ndarray]:
-        assert samples.year_phase is not None
-        assert samples.day_phase is not None
+    def channel_count(self, grid: Grid) -> int:
+        no_times = np.empty(0)
+        return len(self._parts(no_times, no_times, grid)) if self.dated else 0
+
+    def _parts(self, year_phase: np.ndarray, day_phase: np.ndarray, grid: Grid) -> list[np.ndarray]:
         year, day = (
-            (2 * np.pi * phase[indices, None, None]).astype(np.float32)
-            for phase in (samples.year_phase, samples.day_phase)
+            (2 * np.pi * phase[:, None, None]).astype(np.float32)
+            for phase in (year_phase, day_phase)
         )
         parts = [np.sin(year), np.cos(year)] if self.yearly else []
         if grid.latitude is None or grid.longitude is None:

@@ -10,9 +10,10 @@ from typing import Literal
 
 import numpy as np
 
-from fieldsift.archive import Archive, Grid, Samples, Split, Statistics
+from fieldsift.archive import Archive, Grid, Samples, Statistics
 from fieldsift.fitting.context import Clock, position, standardize_static
 from fieldsift.fitting.feed import Source
+from fieldsift.fitting.task import Task
 
 Scaling = Literal["global", "per-cell"]
 
@@ -37,15 +38,14 @@ class Encoding:
     @classmethod
     def of(
         cls,
-        archive: Archive,
-        split: Split,
-        statistics: Statistics,
+        task: Task,
         *,
         scaling: Scaling = "global",
         free_context: bool = True,
         climatology: bool = True,
     ) -> "Encoding":
-        clock = Clock.of(archive.samples, split.train, statistics.covers_year)
+        archive, statistics = task.archive, task.statistics
+        clock = Clock.of(archive.samples, task.split.train, statistics.covers_year)
         return cls(
             statistics,
             archive.names,
@@ -62,6 +62,12 @@ class Encoding:
         """(1, k, y, x)"""
         parts = [standardize_static(self.static)]
         return np.concatenate([*parts, position(self.grid)] if self.free_context else parts)[None]
+
+    @property
+    def context_channels(self) -> int:
+        """The number of `fixed` and `timed` channels."""
+        bases = len(self.channels_of(self.names)) if self.climatology else 0
+        return self.fixed.shape[1] + self.clock.channel_count(self.grid) + bases
 
     def channels_of(self, names: Sequence[str]) -> list[int]:
         """Where these variables lie among the channels of all. An angle has two."""

@@ -70,6 +70,9 @@ class Engine:
             yield
 
 
+CPU = Engine(torch.device("cpu"), tuned=False)
+
+
 def effort_of(options: RunOptions) -> Effort:
     """The effort asked for, or the one that suits the device."""
     on_cpu = Engine.choose(options.device, tuned=False).device.type == "cpu"

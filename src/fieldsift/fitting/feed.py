@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fieldsift.archive import Archive
-from fieldsift.fitting.engine import seeded
+from fieldsift.fitting.engine import CPU, seeded
 from fieldsift.fitting.pool import Batch, Layers, Pool
 from fieldsift.fitting.recipe import Recipe
 
@@ -42,13 +42,12 @@ class Source:
 
         On a grid so large that few samples fit, it holds windows of many and not a few whole.
         """
-        first = self._whole(indices[:1], torch.device("cpu"))
-        grid_cells = math.prod(first.shape)
-        sample_bytes = self.sample_bytes(indices)
+        shape, sample_bytes = self.measure(indices[0])
+        grid_cells = math.prod(shape)
         room = min(cells or math.inf, POOL_BYTES // sample_bytes * grid_cells or 4 * _WINDOW**2)
         fitting = max(1, int(room // grid_cells))
         wanted = min(len(indices), _FEWEST_SAMPLES)
-        window_cells = math.prod(min(side, _WINDOW) for side in first.shape)
+        window_cells = math.prod(min(side, _WINDOW) for side in shape)
         if fitting >= wanted or grid_cells < 4 * window_cells:
             chosen = self.archive.spread(indices, fitting, seed=turn)
             return Pool({**self.shared, **self._read(chosen, sample_bytes)}, self.periodic, device)
@@ -57,11 +56,11 @@ class Source:
         chosen = self.archive.spread(indices, min(windows, 4 * _FEWEST_SAMPLES), seed=turn)
         return Pool(self._windows(chosen, windows // len(chosen), turn), False, device)
 
-    def sample_bytes(self, indices: np.ndarray) -> int:
-        return sum(layer.nbytes for layer in self.load(indices[:1]).values())
-
-    def _whole(self, indices: np.ndarray, device: torch.device) -> Pool:
-        return Pool({**self.shared, **self.load(indices)}, self.periodic, device)
+    def measure(self, index: int) -> tuple[tuple[int, int], int]:
+        """One sample's shape in a pool, and its bytes."""
+        layers = self.load(np.array([index]))
+        shape = Pool({**self.shared, **layers}, self.periodic, CPU.device).shape
+        return shape, sum(layer.nbytes for layer in layers.values())
 
     def _read(self, indices: np.ndarray, sample_bytes: int) -> Batch:
         """Read in blocks, straight into the pool's memory order, so that nothing is held twice."""
@@ -80,11 +79,9 @@ class Source:
         return layers
 
     def _windows(self, indices: np.ndarray, each: int, turn: int) -> Batch:
+        wholes = ({**self.shared, **self.load(sample)} for sample in indices[:, None])
         with seeded(turn):
-            parts = [
-                self._whole(sample, torch.device("cpu")).draw(each, _WINDOW)
-                for sample in indices[:, None]
-            ]
+            parts = [Pool(whole, self.periodic, CPU.device).draw(each, _WINDOW) for whole in wholes]
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -95,7 +92,8 @@ class Feed:
         self, source: Source, indices: np.ndarray, recipe: Recipe, device: torch.device
     ) -> None:
         self._source, self._indices, self._recipe, self._device = source, indices, recipe, device
-        self._pools_needed = math.ceil(len(indices) * source.sample_bytes(indices) / POOL_BYTES)
+        _, sample_bytes = source.measure(indices[0])
+        self._pools_needed = math.ceil(len(indices) * sample_bytes / POOL_BYTES)
         self._held: dict[tuple[int, int], Pool] = {}
 
     def for_recipe(self, recipe: Recipe) -> "Feed":

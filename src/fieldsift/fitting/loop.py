@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.engine import Engine, seeded
 from fieldsift.fitting.optimizers import make_optimizers
 from fieldsift.fitting.pool import Batch
 from fieldsift.fitting.recipe import Recipe
+from fieldsift.fitting.saving import load_tensors, save_tensors
 from fieldsift.progress import track
 
 Draw = Callable[[int, int], Batch]
@@ -65,7 +65,7 @@ def fit(
     """
     run = _Run(learners, recipe, engine)
     if progress_file is not None and progress_file.exists():
-        run.restore(torch.load(progress_file, map_location=engine.device, weights_only=True))
+        run.restore(load_tensors(progress_file))
     history = run.history
     interval = math.ceil(recipe.steps / recipe.validations)
     first = history.steps[-1] if history.steps else 0
@@ -81,8 +81,7 @@ def fit(
             if history.validations_since_best == 0:
                 run.best = copy.deepcopy(learners[0].network.state_dict())
         if progress_file is not None:
-            with atomic_path(progress_file) as partial, partial.open("wb") as file:
-                torch.save(run.state(), file)
+            save_tensors(run.state(), progress_file)
     if run.best is not None:
         learners[0].network.load_state_dict(run.best)
     return history

@@ -19,11 +19,11 @@ from fieldsift.archive import Archive, Variable
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.encoding import Scaling
-from fieldsift.fitting.engine import Engine
+from fieldsift.fitting.engine import CPU, Engine
 from fieldsift.networks.layers import GridNetwork
 from fieldsift.relevance.layers import LocalLinear
 from fieldsift.transfer.mixing import Estimator, Shares, only
-from fieldsift.transfer.model import CPU, TransferModel, baseline_encoding, regression_predictors
+from fieldsift.transfer.model import TransferModel, baseline_encoding, regression_predictors
 from fieldsift.transfer.regression import Regression
 
 _STENCIL = 5  # The regression's terms for each kept channel: the cell and its four neighbours.

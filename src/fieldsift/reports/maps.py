@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fieldsift.archive import Archive, Grid, Variable
+from fieldsift.metrics import difference
 from fieldsift.reports import page
 from fieldsift.reports.outline import Outline, find_outline
 from fieldsift.reports.style import WIDTH, subplots
@@ -52,6 +53,18 @@ class Panel:
         """A field in its own units, in the colours that suit it."""
         kind: Kind = "angle" if variable.is_angle else "sequential"
         return cls(values, title or variable.name, variable.units or "", kind)
+
+
+def comparison_panels(
+    variable: Variable, truth: np.ndarray, estimate: np.ndarray, note: str = ""
+) -> list[Panel]:
+    """A row of maps: the truth, its reconstruction and their difference."""
+    error = difference(estimate, truth, variable.is_angle)
+    return [
+        Panel.of(variable, truth, f"{variable.name}: truth"),
+        Panel.of(variable, estimate, "rebuilt"),
+        Panel(error, note or "rebuilt minus truth", variable.units, "diverging"),
+    ]
 
 
 def gallery(archive: Archive, panels: Sequence[Panel], caption: str) -> page.Figure:

@@ -6,8 +6,7 @@ from typing import Any
 import xarray as xr
 
 from fieldsift.archive import Archive, Split, Statistics
-from fieldsift.metrics import difference
-from fieldsift.reports.maps import Panel, map_figure
+from fieldsift.reports.maps import comparison_panels, map_figure
 from fieldsift.reports.outline import find_outline
 from fieldsift.reports.page import Block, Callout, Command, Figure, Heading, Page, Table, Text
 from fieldsift.reports.quality import quality_blocks
@@ -161,18 +160,9 @@ def _curve(selection: Selection) -> Iterator[Block]:
 
 
 def _maps(assessment: xr.Dataset, archive: Archive) -> Iterator[Block]:
-    rows = []
-    for name in assessment["variable"].values[:_MOST_MAPS].tolist():
-        variable, example = archive.variables[name], assessment.sel(variable=name)
-        truth, estimate = example["truth"].values, example["estimate"].values
-        error = difference(estimate, truth, variable.is_angle)
-        rows.append(
-            [
-                Panel.of(variable, truth, f"{name}: truth"),
-                Panel.of(variable, estimate, "rebuilt"),
-                Panel(error, "rebuilt minus truth", variable.units or "", "diverging"),
-            ]
-        )
+    shown = assessment.isel(variable=slice(_MOST_MAPS))
+    examples = zip(*(shown[each].values for each in ("variable", "truth", "estimate")), strict=True)
+    rows = [comparison_panels(archive.variables[name], *maps) for name, *maps in examples]
     outline = find_outline(archive)
     part = f" The first {_MOST_MAPS} variables." * (assessment.sizes["variable"] > _MOST_MAPS)
     yield Heading("Truth and reconstruction")

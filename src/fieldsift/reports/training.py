@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fieldsift.archive import Archive, Split, Variable
-from fieldsift.metrics import difference, skill
-from fieldsift.reports.maps import Panel, map_figure
+from fieldsift.archive import Archive, Split
+from fieldsift.metrics import skill
+from fieldsift.reports.maps import Panel, comparison_panels, map_figure
 from fieldsift.reports.outline import find_outline
 from fieldsift.reports.page import (
     Block,
@@ -88,18 +88,6 @@ def training_page(
     return Page("Training", summary, blocks)
 
 
-def comparison_panels(
-    name: str, variable: Variable, truth: np.ndarray, estimate: np.ndarray, note: str = ""
-) -> list[Panel]:
-    """A row of maps: the truth, an estimate and their difference."""
-    error = difference(estimate, truth, variable.is_angle)
-    return [
-        Panel.of(variable, truth, f"{name}: truth"),
-        Panel.of(variable, estimate, "estimate"),
-        Panel(error, note or "estimate minus truth", variable.units, "diverging"),
-    ]
-
-
 def _doubts(model: TransferModel, evaluation: xr.Dataset) -> list[str]:
     doubts = []
     for name, validation in model.record["validation_mae"].items():
@@ -136,7 +124,7 @@ def _score_table(model: TransferModel, evaluation: xr.Dataset) -> Table:
     caption = (
         f"On {evaluation.attrs['samples']} of the {evaluation.attrs['samples_in_split']} test "
         f"samples, in each variable's units and {weighted} by area. "
-        f" The model is what reconstruct gives. Skill is 1 minus "
+        f"The model is what reconstruct gives. Skill is 1 minus "
         f"MAE over that of climatology ({model.encoding.statistics.climatology_kind}). The "
         "regression has coefficients for each cell. Tails are where the truth is in the lowest or "
         f"highest {TAIL_SHARE:.0%} of training values. SSIM and PSNR take the training split's "
@@ -151,7 +139,7 @@ def _maps(
     shown, indices = model.drop[:MOST_DRAWN], np.array([sample])
     [truths], [estimates] = archive.read(indices, shown), model.rebuild(archive, indices)
     examples = [
-        comparison_panels(name, model.variables[name], truth, estimate)
+        comparison_panels(model.variables[name], truth, estimate)
         for name, truth, estimate in zip(shown, truths, estimates, strict=False)
     ]
     errors = [

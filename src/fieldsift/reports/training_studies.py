@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from fieldsift.archive import Archive
-from fieldsift.reports.maps import map_figure
+from fieldsift.reports.maps import comparison_panels, map_figure
 from fieldsift.reports.outline import find_outline
 from fieldsift.reports.page import Block, Figure, Heading, Table, Text, format_value
 from fieldsift.reports.style import BASELINE, COLOURS, subplots, with_units
-from fieldsift.reports.training import MOST_DRAWN, comparison_panels
+from fieldsift.reports.training import MOST_DRAWN
 
 _MOST_LABELLED_BARS = 40
 
@@ -71,8 +71,7 @@ def extremes_section(study: xr.Dataset, archive: Archive) -> list[Block]:
         fields = study.isel(field=study["rank"].values == rank)
         rows = [
             comparison_panels(
-                name := field["name"].item(),
-                archive.variables[name],
+                archive.variables[field["name"].item()],
                 field["truth"].values,
                 field["estimate"].values,
                 f"SSIM {field['ssim'].item():.2f}, PSNR {field['psnr'].item():.1f} dB",

@@ -12,10 +12,12 @@ def run(*pipelines: str, env: str | None = None, **parameters: Any) -> Any:
     `run("selection", input="era5/*.nc", selection={"keep": 2}).load("selection")`
     """
     load_project()
+    from matplotlib import rc_context
+
     from fieldsift.running.session import SkippingSession
 
     session = SkippingSession.create(env=env, runtime_params=parameters)
-    with session:
+    with session, rc_context():  # The pages' style must not stay on the caller's own figures.
         session.run(pipeline_names=list(pipelines))
         return session.load_context().catalog
 

@@ -14,9 +14,10 @@ from kedro.runner.task import Task
 from pydantic import BaseModel
 
 from fieldsift.datasets import ArchiveDataset, FileDataset, PageDataset, ScratchDataset
+from fieldsift.digest import digest
 from fieldsift.pipelines import wiring
 from fieldsift.running.code import CodeDigests
-from fieldsift.running.stamps import Stamps, digest
+from fieldsift.running.stamps import Stamps
 
 logger = logging.getLogger(__name__)
 

@@ -3,14 +3,8 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from fieldsift.atomic import atomic_path
-
-
-def digest(*parts: Any) -> str:
-    """A hash of values whose `repr` says all there is to them."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 class Stamps:

@@ -4,13 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fieldsift.archive import (
-    ReadOptions,
-    SplitOptions,
-    compute_statistics,
-    open_archive,
-    split_samples,
-)
+from fieldsift.archive import ReadOptions, SplitOptions, open_archive
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import Effort, RunOptions
 from fieldsift.selection.choose import choose
 from fieldsift.selection.judge import Judge
@@ -33,12 +28,8 @@ def select(
 
     Further keywords are those of the `selection` parameters, such as `keep=3`.
     """
-    options, run = (
-        SelectionOptions(**selection),
-        RunOptions(effort=effort, seed=seed, device=device),
-    )
-    archive = open_archive(source, read, variables=variables)
-    samples = split_samples(archive, split or SplitOptions())
-    bench = Workbench.of(archive, samples, compute_statistics(archive, samples), options, run)
+    options = SelectionOptions(**selection)
+    run = RunOptions(effort=effort, seed=seed, device=device)
+    task = Task.of(open_archive(source, read, variables=variables), run, split)
     with TemporaryDirectory() as scratch:
-        return choose(Judge(bench, Path(scratch)))
+        return choose(Judge(Workbench.of(task, options), Path(scratch)))

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
-import torch
 import xarray as xr
 
 from fieldsift.fitting.blocks import blocks, bounded
-from fieldsift.fitting.objective import Rebuilder
-from fieldsift.fitting.tiling import apply_tiled
+from fieldsift.fitting.estimating import NetworkEstimator
 from fieldsift.metrics import Tally, skill
 from fieldsift.progress import track
-from fieldsift.selection.goal import subset
+from fieldsift.selection.goal import Subset, subset
 from fieldsift.selection.judge import Judge
 from fieldsift.selection.workbench import Workbench
 
@@ -23,8 +21,7 @@ def assess(judge: Judge, keep: Sequence[str]) -> xr.Dataset:
     keep, drop = subset(keep), judge.goal.dropped(keep)
     if not drop:
         return xr.Dataset()
-    rebuilder = judge.rebuilder(keep)
-    bench.engine.place(rebuilder.network)
+    network = NetworkEstimator(judge.rebuilder(keep), bench.encoding, keep, drop)
     indices = bounded(archive, bench.split.test, 4 * bench.budget.validation_cells)
     network_tallies, climatology_tallies = (
         [Tally(archive.grid.area_weights, is_angle=archive.variables[n].is_angle) for n in drop]
@@ -32,7 +29,8 @@ def assess(judge: Judge, keep: Sequence[str]) -> xr.Dataset:
     )
     for block in track(blocks(archive, indices), "testing the answer"):
         truth = archive.read(block, drop)
-        estimate = _rebuild(bench, rebuilder, keep, block)
+        raw = network(archive.read(block, keep), archive.samples, block, bench.engine)
+        estimate = _as_written(raw, bench, drop)
         climatology = bench.encoding.statistics.climatology(archive.samples, block, drop)
         for position in range(len(drop)):
             network_tallies[position].add(estimate[:, position], truth[:, position])
@@ -50,16 +48,8 @@ def assess(judge: Judge, keep: Sequence[str]) -> xr.Dataset:
     )
 
 
-def _rebuild(
-    bench: Workbench, rebuilder: Rebuilder, keep: Sequence[str], indices: np.ndarray
-) -> np.ndarray:
-    archive, encoding, drop = bench.archive, bench.encoding, bench.goal.dropped(keep)
-    base = encoding.base(archive.samples, indices)
-    kept = encoding.anomalies(archive.read(indices, keep), keep, base)
-    layers = (kept, encoding.fixed, encoding.timed(archive.samples, indices, base))
-    inputs = rebuilder.inputs(*map(torch.from_numpy, layers))
-    output = apply_tiled(rebuilder.network, inputs, bench.engine)
-    fields = encoding.physical(rebuilder.anomalies(output).numpy(), drop, base)
-    limits = np.array([archive.variables[name].limits for name in drop], np.float32)
+def _as_written(estimate: np.ndarray, bench: Workbench, drop: Subset) -> np.ndarray:
+    """As `reconstruct` would give it: within limits, and only in the cells that training saw."""
+    limits = np.array([bench.archive.variables[name].limits for name in drop], np.float32)
     low, high = limits.T[..., None, None]
-    return np.where(encoding.statistics.valid(drop), fields.clip(low, high), np.nan)
+    return np.where(bench.encoding.statistics.valid(drop), estimate.clip(low, high), np.nan)

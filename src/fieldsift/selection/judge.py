@@ -1,18 +1,16 @@
 """Dedicated networks: one per subset, the measure that every strategy answers to."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
-from fieldsift.atomic import atomic_path
+from fieldsift.digest import digest
 from fieldsift.errors import FieldsiftError
-from fieldsift.fitting.engine import seeded
 from fieldsift.fitting.loop import Learner
-from fieldsift.fitting.objective import Rebuilder
+from fieldsift.fitting.rebuilder import Rebuilder
+from fieldsift.fitting.saving import load_tensors, save_tensors
 from fieldsift.progress import track
 from fieldsift.selection.goal import Subset
 from fieldsift.selection.scoring import Score, ranked
@@ -32,8 +30,7 @@ class Job:
 
 def train_dedicated(bench: Workbench, job: Job) -> tuple[Score, Weights]:
     """Train one subset's network, and score it on the validation split."""
-    with seeded(job.seed):
-        rebuilder = bench.rebuilder(job.keep, bench.goal.dropped(job.keep))
+    rebuilder = bench.rebuilder(job.keep, bench.goal.dropped(job.keep), job.seed)
     bench.train(
         Learner(rebuilder, rebuilder.loss),
         bench.recipe,
@@ -58,25 +55,20 @@ class Judge:
         jobs = [Job(keep, self._seed) for keep in subsets if not self._file(keep).exists()]
         results = map_jobs(train_dedicated, self.bench, jobs)
         for score, weights in track(results, "dedicated networks", len(jobs)):
-            with atomic_path(self._file(score.keep)) as partial, partial.open("wb") as file:
-                torch.save({"score": asdict(score), "weights": weights}, file)
+            save_tensors({"score": asdict(score), "weights": weights}, self._file(score.keep))
         for keep in subsets:
-            self.scores[keep] = Score(**self._read(keep)["score"])
+            if keep not in self.scores:
+                self.scores[keep] = Score(**load_tensors(self._file(keep))["score"])
         return ranked(self.scores[keep] for keep in subsets)
 
     def rebuilder(self, keep: Subset) -> Rebuilder:
         """The trained network of a subset that has been scored."""
-        with seeded(self._seed):
-            rebuilder = self.bench.rebuilder(keep, self.goal.dropped(keep))
-        rebuilder.load_state_dict(self._read(keep)["weights"])
+        rebuilder = self.bench.rebuilder(keep, self.goal.dropped(keep), self._seed)
+        rebuilder.load_state_dict(load_tensors(self._file(keep))["weights"])
         return rebuilder.eval()
 
-    def _read(self, keep: Subset) -> dict:
-        return torch.load(self._file(keep), weights_only=True)
-
     def _file(self, keep: Subset) -> Path:
-        key = hashlib.sha256(repr((keep, self._seed)).encode()).hexdigest()[:16]
-        return self.scratch / f"subset-{key}.pt"
+        return self.scratch / f"subset-{digest(keep, self._seed)[:16]}.pt"
 
 
 def require_affordable(networks: int, strategy: str) -> None:

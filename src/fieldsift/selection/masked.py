@@ -8,10 +8,9 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-from fieldsift.fitting.engine import seeded
 from fieldsift.fitting.loop import Learner
-from fieldsift.fitting.objective import error_sums
 from fieldsift.fitting.pool import Batch
+from fieldsift.fitting.rebuilder import error_sums
 from fieldsift.selection.goal import Subset
 from fieldsift.selection.judge import Judge
 from fieldsift.selection.scoring import Score
@@ -36,7 +35,9 @@ class MaskedNetwork(nn.Module):
         super().__init__()
         goal = bench.goal
         self.names = goal.names
-        self.rebuilder = bench.rebuilder(goal.names, goal.names, extra_inputs=len(goal.names))
+        self.rebuilder = bench.rebuilder(
+            goal.names, goal.names, bench.run.seed, extra_inputs=len(goal.names)
+        )
         # Masks of every size give the whole curve; most have the size that was asked for.
         odds = torch.zeros(len(goal.names))
         odds[max(1, len(goal.pinned)) :] = 1
@@ -96,8 +97,7 @@ class Masked(Strategy):
         best = refine(self.goal, leaders, self._screen, self._bench.options.confirm)
         within_reach = _WITHIN_REACH * self._screen(best[0])
         finalists = best[:2] + [keep for keep in best[2:] if self._screen(keep) <= within_reach]
-        self.judge.score(finalists)
-        return finalists
+        return [score.keep for score in self.judge.score(finalists)]
 
     def estimates(self) -> list[Score]:
         """Screening losses, put on the dedicated networks' scale by the subsets that have both."""
@@ -133,8 +133,7 @@ class Masked(Strategy):
     @cached_property
     def _network(self) -> MaskedNetwork:
         bench = self._bench
-        with seeded(bench.run.seed):
-            network = MaskedNetwork(bench)
+        network = MaskedNetwork(bench)
         multiple = _STEPS_PER_ROOT_VARIABLE * math.sqrt(len(self.goal.names))
         steps = math.ceil(multiple * bench.recipe.steps)
         bench.train(

@@ -12,8 +12,8 @@ from fieldsift.archive import Archive
 from fieldsift.fitting.encoding import Encoding
 from fieldsift.fitting.engine import Engine
 from fieldsift.fitting.feed import Source
-from fieldsift.fitting.objective import SMALLEST_SPREAD, error_sums
 from fieldsift.fitting.pool import Batch
+from fieldsift.fitting.rebuilder import SMALLEST_SPREAD, error_sums
 from fieldsift.metrics import difference
 from fieldsift.selection.goal import Goal, Subset
 

@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from fieldsift.fitting.context import Clock
-from fieldsift.fitting.engine import seeded
+from fieldsift.fitting.engine import CPU, seeded
 from fieldsift.fitting.feed import Feed, Source
 from fieldsift.fitting.loop import Learner, fit
-from fieldsift.fitting.objective import error_sums
 from fieldsift.fitting.pool import Batch, Pool
+from fieldsift.fitting.rebuilder import error_sums
 from fieldsift.fitting.recipe import Recipe
 from fieldsift.fitting.tiling import apply_tiled
 from fieldsift.networks.v2v import Autoencoder, Discriminator, Translator
@@ -41,18 +41,13 @@ class Fields:
             weight_decay=0.0,
         ).for_samples(len(self.bench.split.train))
 
-    @property
-    def period(self) -> int | None:
-        grid = self.bench.archive.grid
-        return grid.shape[1] if grid.periodic else None
-
     def of(self, batch: Batch | Pool) -> Tensor:
         encoding = self.bench.encoding
         firsts = [encoding.channels_of([name])[0] for name in self.bench.goal.names]
         return batch["anomalies"][:, firsts]
 
     def pool(self, indices: np.ndarray, cells: int) -> Pool:
-        return self._source.pool(indices, torch.device("cpu"), cells=cells)
+        return self._source.pool(indices, CPU.device, cells=cells)
 
     def train(self, learners: list[Learner], label: str) -> None:
         bench = self.bench
@@ -69,7 +64,7 @@ def learn_latents(fields: Fields) -> np.ndarray:
     """(variables, times, features) from one autoencoder that is trained on all variables."""
     bench = fields.bench
     with seeded(bench.run.seed):
-        network = Autoencoder(fields.period)
+        network = Autoencoder(bench.archive.grid.period)
 
     def loss(batch: Batch) -> Tensor:
         examples = fields.of(batch)
@@ -89,7 +84,7 @@ def learn_latents(fields: Fields) -> np.ndarray:
 def learn_translation(fields: Fields, edge: tuple[int, int]) -> Translator:
     """Mean squared error, a least-squares adversarial loss and feature matching."""
     with seeded(fields.bench.run.seed):
-        translator, discriminator = Translator(fields.period), Discriminator()
+        translator, discriminator = Translator(fields.bench.archive.grid.period), Discriminator()
 
     def translate(batch: Batch) -> tuple[Tensor, Tensor]:
         source, truth = fields.of(batch)[:, list(edge)].split(1, dim=1)

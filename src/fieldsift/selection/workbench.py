@@ -9,14 +9,15 @@ from typing import Any
 
 from torch import Tensor
 
-from fieldsift.archive import Archive, Split, Statistics
+from fieldsift.archive import Archive, Split
 from fieldsift.fitting.encoding import Encoding
 from fieldsift.fitting.engine import Engine, effort_of, seeded
 from fieldsift.fitting.feed import Feed
 from fieldsift.fitting.loop import History, Learner, fit
-from fieldsift.fitting.objective import Rebuilder, anomaly_spread
 from fieldsift.fitting.pool import Batch, Pool
+from fieldsift.fitting.rebuilder import Rebuilder, anomaly_spread
 from fieldsift.fitting.recipe import Design, Recipe
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import Effort, RunOptions
 from fieldsift.selection.goal import Goal, Subset
 from fieldsift.selection.options import SelectionOptions
@@ -53,24 +54,16 @@ class Workbench:
     budget: Budget
 
     @classmethod
-    def of(
-        cls,
-        archive: Archive,
-        split: Split,
-        statistics: Statistics,
-        options: SelectionOptions,
-        run: RunOptions,
-    ) -> "Workbench":
-        goal = Goal.of(archive.names, options)
+    def of(cls, task: Task, options: SelectionOptions) -> "Workbench":
+        goal = Goal.of(task.archive.names, options)
         encoding = Encoding.of(
-            archive,
-            split,
-            statistics,
+            task,
             scaling=options.scaling,
             free_context=options.free_context,
             climatology=options.free_context,
         )
-        return cls(archive, split, encoding, goal, options, run, BUDGETS[effort_of(run)])
+        budget = BUDGETS[effort_of(task.run)]
+        return cls(task.archive, task.split, encoding, goal, options, task.run, budget)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -107,16 +100,11 @@ class Workbench:
             count = self.budget.screening_crops // 16
             return self._scorer([self._validation.draw(16, _SCREENING_CROP) for _ in range(count)])
 
-    def rebuilder(self, keep: Subset, drop: Subset, extra_inputs: int = 0) -> Rebuilder:
+    def rebuilder(self, keep: Subset, drop: Subset, seed: int, extra_inputs: int = 0) -> Rebuilder:
         """An untrained network."""
-        spread, context = self._channels
-        return Rebuilder(
-            self.design,
-            self.encoding.channels_of(keep),
-            self.encoding.channels_of(drop),
-            spread,
-            context + extra_inputs,
-            self.archive.grid.shape[1] if self.archive.grid.periodic else None,
+        design, encoding, spread = self.design, self.encoding, self._spread
+        return Rebuilder.of(
+            design, encoding, keep, drop, spread, extra_inputs=extra_inputs, seed=seed
         )
 
     def train(
@@ -157,6 +145,5 @@ class Workbench:
         )
 
     @cached_property
-    def _channels(self) -> tuple[Tensor, int]:
-        pool = self._feed.pool_at(0)
-        return anomaly_spread(pool).cpu(), pool["fixed"].shape[1] + pool["timed"].shape[1]
+    def _spread(self) -> Tensor:
+        return anomaly_spread(self._feed.pool_at(0)).cpu()

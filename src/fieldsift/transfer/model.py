@@ -1,7 +1,6 @@
 """A trained transfer model: everything needed to rebuild the dropped variables, in one object."""
 
-import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,17 +14,17 @@ from torch import Tensor
 from fieldsift.archive import Archive, Grid, ReadOptions, Samples, Statistics, Variable
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.checkpoint import Checkpoint
-from fieldsift.fitting.context import Clock
+from fieldsift.fitting.context import Clock, hours_matter
 from fieldsift.fitting.encoding import Encoding
-from fieldsift.fitting.engine import Engine, seeded
-from fieldsift.fitting.objective import Rebuilder
+from fieldsift.fitting.engine import CPU, Engine
+from fieldsift.fitting.estimating import NetworkEstimator
+from fieldsift.fitting.rebuilder import Rebuilder
 from fieldsift.fitting.recipe import Design
-from fieldsift.fitting.tiling import TILE, apply_tiled
+from fieldsift.fitting.tiling import TILE
 from fieldsift.transfer.mixing import ESTIMATORS, Estimator, Shares, mix, only
 from fieldsift.transfer.regression import Regression, predictors
 
 KIND = "transfer"
-CPU = Engine(torch.device("cpu"), tuned=False)
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,8 @@ class TransferModel:
         """The variable behind each channel of `inputs`; None for free context."""
         owners = self.encoding.statistics.owners(self.keep)
         named = (*(self.keep[owner] for owner in owners), *self.static_names)
-        first_kernel = next(self.rebuilder.network.parameters())
-        return named + (None,) * (first_kernel.shape[1] - len(named))
+        free = self.encoding.context_channels - len(self.static_names)
+        return named + (None,) * free
 
     @cached_property
     def output_names(self) -> tuple[str, ...]:
@@ -71,7 +70,7 @@ class TransferModel:
 
     def inputs(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> Tensor:
         """What `rebuilder.network` takes."""
-        return self._inputs(kept, samples, indices, self.encoding.base(samples, indices))
+        return self._by_network.inputs(kept, samples, indices)
 
     def rebuild(self, archive: Archive, indices: np.ndarray, engine: Engine = CPU) -> np.ndarray:
         """`estimate`, reading the kept variables from an archive."""
@@ -120,22 +119,9 @@ class TransferModel:
         valid = statistics.valid(self.drop)
         return {each: np.where(valid, estimators[each](), np.float32("nan")) for each in needed}
 
-    def _inputs(
-        self, kept: np.ndarray, samples: Samples, indices: np.ndarray, base: np.ndarray
-    ) -> Tensor:
-        encoding = self.encoding
-        anomalies = encoding.anomalies(kept, self.keep, base)
-        layers = (anomalies, encoding.fixed, encoding.timed(samples, indices, base))
-        return self.rebuilder.inputs(*map(torch.from_numpy, layers))
-
-    def _by_network(
-        self, kept: np.ndarray, samples: Samples, indices: np.ndarray, engine: Engine, tile: int
-    ) -> np.ndarray:
-        base = self.encoding.base(samples, indices)
-        # A copy, because threads share this model and a network keeps state during a call.
-        network = engine.place(copy.deepcopy(self.rebuilder.network))
-        output = apply_tiled(network, self._inputs(kept, samples, indices, base), engine, tile)
-        return self.encoding.physical(self.rebuilder.anomalies(output).numpy(), self.drop, base)
+    @property
+    def _by_network(self) -> NetworkEstimator:
+        return NetworkEstimator(self.rebuilder, self.encoding, self.keep, self.drop)
 
     def _by_regression(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> np.ndarray:
         encoding = baseline_encoding(self.encoding)
@@ -159,7 +145,6 @@ class TransferModel:
             "climatology": encoding.climatology,
             "clock": asdict(encoding.clock),
             "design": self.design.model_dump(),
-            "context_channels": len(self.input_names) - len(self.rebuilder.kept),
             "shares": dict(self.shares),
             "record": dict(self.record),
         }
@@ -189,9 +174,7 @@ class TransferModel:
         )
         keep, drop = tuple(described["keep"]), tuple(described["drop"])
         design = Design(**described["design"])
-        rebuilder = new_rebuilder(
-            design, encoding, keep, weights["spread"], described["context_channels"]
-        )
+        rebuilder = Rebuilder.of(design, encoding, keep, drop, weights["spread"])
         rebuilder.load_state_dict(weights)
         return cls(
             keep,
@@ -222,22 +205,6 @@ class TransferModel:
 ModelLike = str | Path | Checkpoint | TransferModel
 
 
-def new_rebuilder(
-    design: Design,
-    encoding: Encoding,
-    keep: Sequence[str],
-    spread: Tensor,
-    context: int,
-    seed: int = 0,
-) -> Rebuilder:
-    drop = [name for name in encoding.names if name not in keep]
-    period = encoding.grid.shape[1] if encoding.grid.periodic else None
-    with seeded(seed):
-        return Rebuilder(
-            design, encoding.channels_of(keep), encoding.channels_of(drop), spread, context, period
-        )
-
-
 def baseline_encoding(encoding: Encoding) -> Encoding:
     """The regression starts from climatology even where the network does not."""
     return replace(encoding, scaling="global", climatology=True)
@@ -252,6 +219,6 @@ def regression_predictors(
 
 def times_of(samples: Samples) -> dict[str, list[int]]:
     """The months that occur, and the hours unless steps are too long for those to mean much."""
-    hours = samples.hour if (samples.step_hours or 0) < 24 * 7 else None
+    hours = samples.hour if hours_matter(samples) else None
     found = {"months": samples.month, "hours": hours}
     return {key: np.unique(each).tolist() for key, each in found.items() if each is not None}

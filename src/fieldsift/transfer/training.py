@@ -1,6 +1,5 @@
 """Training the final model. Nothing from the test split shapes it."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,28 +8,26 @@ import numpy as np
 import torch
 import xarray as xr
 
-from fieldsift.archive import Archive, Split, Statistics
+from fieldsift.digest import digest
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks, bounded
 from fieldsift.fitting.encoding import Encoding
 from fieldsift.fitting.engine import Engine, effort_of
 from fieldsift.fitting.feed import Feed
 from fieldsift.fitting.loop import History, Learner, fit
-from fieldsift.fitting.objective import Rebuilder, anomaly_spread
 from fieldsift.fitting.pool import Pool
-from fieldsift.parameters import RunOptions
+from fieldsift.fitting.rebuilder import Rebuilder, anomaly_spread
+from fieldsift.fitting.task import Task
 from fieldsift.transfer.evaluation import compare, evaluate, with_test_scores
 from fieldsift.transfer.mixing import ESTIMATORS, Shares, candidate_errors, candidates, only
 from fieldsift.transfer.model import (
     TransferModel,
     baseline_encoding,
-    new_rebuilder,
     regression_predictors,
     times_of,
 )
 from fieldsift.transfer.options import TrainingOptions
 from fieldsift.transfer.regression import Example, Regression, fit_regression
-from fieldsift.transfer.task import Task
 from fieldsift.workers import map_jobs
 
 _VALIDATION_CELLS = 2**19
@@ -42,18 +39,10 @@ Job = tuple[Sequence[str], TrainingOptions]
 """The variables to keep, and how to train."""
 
 
-def train_transfer(
-    archive: Archive,
-    split: Split,
-    statistics: Statistics,
-    keep: Sequence[str],
-    options: TrainingOptions,
-    run: RunOptions,
-    scratch: Path | None = None,
-) -> TransferModel:
+def train_transfer(task: Task, keep: Sequence[str], options: TrainingOptions) -> TransferModel:
     """Fit the network and the baselines, and choose among them on the validation split."""
+    archive, split, run = task.archive, task.split, task.run
     keep, drop = divide(archive.names, keep)
-    task = Task(archive, split, statistics, run, scratch)
     options = options.at_effort(effort_of(run), len(split.train))
     pilots = _try_climatology(task, keep, options) if options.climatology == "auto" else {}
     if pilots:
@@ -86,9 +75,8 @@ def train_transfer(
 
 def train_and_test(task: Task, job: Job) -> tuple[TransferModel, xr.Dataset]:
     """A model that carries its test errors, and its full evaluation."""
-    archive, split = task.archive, task.split
-    model = train_transfer(archive, split, task.statistics, *job, task.run, task.scratch)
-    evaluation = evaluate(model, archive, split, Engine.choose(task.run.device))
+    model = train_transfer(task, *job)
+    evaluation = evaluate(model, task.archive, task.split, Engine.choose(task.run.device))
     return with_test_scores(model, evaluation), evaluation
 
 
@@ -110,16 +98,16 @@ def divide(names: Sequence[str], keep: Sequence[str]) -> tuple[tuple[str, ...], 
 def train_network(task: Task, job: Job) -> tuple[Rebuilder, History]:
     """The weights that validated best, on the CPU."""
     keep, options = job
+    keep, drop = divide(task.archive.names, keep)
     recipe, encoding = options.recipe, _encoding(task, options)
     engine = Engine.choose(task.run.device, recipe.tuned)
     source = encoding.source(task.archive, options.area_weighted)
     held_out = source.pool(task.split.validation, engine.device, cells=_VALIDATION_CELLS)
     feed = Feed(source, task.split.train, recipe, engine.device)
-    context = held_out["fixed"].shape[1] + held_out["timed"].shape[1]
     spread = anomaly_spread(feed.pool_at(0)).cpu()
     if not encoding.climatology:
         spread = torch.ones_like(spread)  # Standardized fields as they are, as in the paper.
-    rebuilder = new_rebuilder(options.network, encoding, keep, spread, context, task.run.seed)
+    rebuilder = Rebuilder.of(options.network, encoding, keep, drop, spread, seed=task.run.seed)
     history = fit(
         [Learner(rebuilder, rebuilder.loss)],
         feed,
@@ -134,9 +122,7 @@ def train_network(task: Task, job: Job) -> tuple[Rebuilder, History]:
 
 def _encoding(task: Task, options: TrainingOptions) -> Encoding:
     return Encoding.of(
-        task.archive,
-        task.split,
-        task.statistics,
+        task,
         scaling=options.scaling,
         free_context=options.free_context,
         climatology=options.climatology is True,
@@ -145,10 +131,8 @@ def _encoding(task: Task, options: TrainingOptions) -> Encoding:
 
 def _progress_file(task: Task, job: Job) -> Path | None:
     """Named for all that shapes the training, so that no other resumes from it."""
-    shapers = (task.archive.fingerprint, task.split.to_dict(), task.run, job)
-    return (
-        task.scratch and task.scratch / f"{hashlib.sha256(repr(shapers).encode()).hexdigest()}.pt"
-    )
+    key = digest(task.archive.fingerprint, task.split.to_dict(), task.run, job)
+    return task.scratch / f"{key}.pt" if task.scratch else None
 
 
 def _loss_on(pool: Pool, rebuilder: Rebuilder, engine: Engine) -> float:

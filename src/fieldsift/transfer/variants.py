@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from fieldsift.fitting.task import Task
 from fieldsift.transfer.evaluation import standardized_mae
 from fieldsift.transfer.model import TransferModel
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.task import Task
 from fieldsift.transfer.training import train_and_test
 from fieldsift.workers import map_jobs
 

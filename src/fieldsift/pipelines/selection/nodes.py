@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from fieldsift.archive import Archive, Split, Statistics
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.reports.page import Page
 from fieldsift.selection.options import SelectionOptions
@@ -25,7 +26,7 @@ def search_subsets(
     from fieldsift.selection.judge import Judge
     from fieldsift.selection.workbench import Workbench
 
-    judge = Judge(Workbench.of(archive, split, statistics, options, run), scratch)
+    judge = Judge(Workbench.of(Task(archive, split, statistics, run), options), scratch)
     selection = choose(judge)
     return selection, assess(judge, selection["keep"])
 

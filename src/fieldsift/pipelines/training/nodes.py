@@ -5,10 +5,10 @@ from typing import Any
 
 from fieldsift.archive import Archive, Split, Statistics
 from fieldsift.errors import FieldsiftError
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.reports.page import Command, Heading, Page, Text
 from fieldsift.transfer.options import StudyOptions, TrainingOptions
-from fieldsift.transfer.task import Task
 
 
 def choose_subset(selection: dict[str, Any] | None, named: tuple[str, ...] | None) -> list[str]:

@@ -6,15 +6,15 @@ Studies of ranking train selection's networks; the others train the final model.
 from pathlib import Path
 from typing import Any
 
+from fieldsift.fitting.task import Task
 from fieldsift.selection.options import SelectionOptions
 from fieldsift.transfer.options import TrainingOptions
-from fieldsift.transfer.task import Task
 
 
 def study_stability(
     task: Task, scratch: Path, selection: SelectionOptions, seeds: int
 ) -> dict[str, Any]:
-    from fieldsift.transfer.studies import rank_stability, workbench
+    from fieldsift.selection.studies import rank_stability, workbench
 
     return rank_stability(workbench(task, selection), seeds, scratch)
 
@@ -23,7 +23,7 @@ def rank_early(
     task: Task, scratch: Path, selection: SelectionOptions, subset: list[str], most: int
 ) -> dict[str, Any]:
     """Subsets of the same size as the model's."""
-    from fieldsift.transfer.studies import early_ranking, workbench
+    from fieldsift.selection.studies import early_ranking, workbench
 
     bench = workbench(task, selection)
     return early_ranking(bench, len(subset), most, scratch)
@@ -32,7 +32,7 @@ def rank_early(
 def rank_converged(
     task: Task, scratch: Path, selection: SelectionOptions, early: dict[str, Any], convergence: int
 ) -> dict[str, Any]:
-    from fieldsift.transfer.studies import converged_ranking, workbench
+    from fieldsift.selection.studies import converged_ranking, workbench
 
     bench = workbench(task, selection)
     return converged_ranking(bench, early, convergence, scratch)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fieldsift.transfer.studies import rank_shares
+from fieldsift.selection.studies import rank_shares
 
 
 def test_losses_that_never_overlap_always_take_the_same_rank():

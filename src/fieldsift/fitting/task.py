@@ -3,7 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fieldsift.archive import Archive, Split, Statistics
+from fieldsift.archive import (
+    Archive,
+    Split,
+    SplitOptions,
+    Statistics,
+    compute_statistics,
+    split_samples,
+)
 from fieldsift.parameters import RunOptions
 
 
@@ -14,6 +21,12 @@ class Task:
     statistics: Statistics
     run: RunOptions
     scratch: Path | None = None
+
+    @classmethod
+    def of(cls, archive: Archive, run: RunOptions, splitting: SplitOptions | None = None) -> "Task":
+        """Split and standardize, as the pipelines would."""
+        split = split_samples(archive, splitting or SplitOptions())
+        return cls(archive, split, compute_statistics(archive, split), run)
 
     def resumable(self, scratch: Path) -> "Task":
         """Trainings save their progress in this folder, and go on from it after a kill."""

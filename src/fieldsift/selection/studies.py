@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata, spearmanr
 
+from fieldsift.fitting.task import Task
 from fieldsift.selection.goal import Subset, subset
 from fieldsift.selection.judge import Judge
 from fieldsift.selection.options import SelectionOptions
 from fieldsift.selection.strategies import Iterative
 from fieldsift.selection.workbench import Workbench
-from fieldsift.transfer.task import Task
 
 _ENSEMBLES = 2000
 
@@ -22,7 +22,7 @@ _ENSEMBLES = 2000
 def workbench(task: Task, options: SelectionOptions) -> Workbench:
     """Selection's networks and recipe, without the user's goal: the studies compare all subsets."""
     unconstrained = options.model_copy(update={"keep": None, "tolerance": None, "pin": ()})
-    return Workbench.of(task.archive, task.split, task.statistics, unconstrained, task.run)
+    return Workbench.of(task, unconstrained)
 
 
 def rank_stability(bench: Workbench, seeds: int, scratch: Path) -> dict[str, Any]:

@@ -1,8 +1,12 @@
-"""What transfer networks see and what they minimize, in selection and in training alike."""
+"""The network that estimates dropped variables, in selection and in training alike."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from fieldsift.fitting.encoding import Encoding
+from fieldsift.fitting.engine import seeded
 from fieldsift.fitting.pool import Batch, Pool
 from fieldsift.fitting.recipe import Design
 from fieldsift.networks.layers import GridNetwork
@@ -72,6 +76,24 @@ class Rebuilder(nn.Module):
         self.register_buffer("kept", torch.tensor(kept, dtype=torch.long))
         self.register_buffer("dropped", torch.tensor(dropped, dtype=torch.long))
         self.register_buffer("spread", spread.clone())
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        encoding: Encoding,
+        keep: Sequence[str],
+        drop: Sequence[str],
+        spread: Tensor,
+        *,
+        extra_inputs: int = 0,
+        seed: int = 0,
+    ) -> "Rebuilder":
+        """An untrained network for these variables."""
+        kept, dropped = encoding.channels_of(keep), encoding.channels_of(drop)
+        context = encoding.context_channels + extra_inputs
+        with seeded(seed):
+            return cls(design, kept, dropped, spread, context, encoding.grid.period)
 
     def inputs(self, kept_anomalies: Tensor, fixed: Tensor, timed: Tensor) -> Tensor:
         """The network's channels: kept variables, then `fixed`, then `timed`."""
