@@ -1,3 +1,5 @@
+import resource
+
 import netCDF4
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from tests.builders import build_dataset
 def small_blocks(monkeypatch):
     monkeypatch.setattr("fieldsift.archive.layout.BLOCK_BYTES", 6000)
     monkeypatch.setattr("fieldsift.archive.writing._SLAB_BYTES", 20_000)
+    monkeypatch.setattr("fieldsift.archive.writing._CHUNK_VALUES", 3 * 8 * 16)
 
 
 def test_each_sample_is_computed_once_and_a_few_at_a_time(small_blocks, tmp_path):
@@ -106,3 +109,25 @@ def test_other_packings_come_back_unchanged(tmp_path, name, dtype, scale, fill, 
     written = xr.load_dataset(tmp_path / "out.nc").t
     assert written.encoding["dtype"] == written_as
     np.testing.assert_array_equal(written, xr.load_dataset(path, **options).t)
+
+
+@pytest.mark.parametrize("room", [20_000, 45_000])
+def test_a_full_disk_is_named_and_leaves_nothing(small_blocks, tmp_path, room):
+    lazy, limits = build_dataset().chunk(time=7), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(FieldsiftError, match=r"Cannot write .*out\.nc: File too large"):
+            write_netcdf(lazy, tmp_path / "out.nc")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_and_chunks_need_not_line_up(small_blocks, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    truth = build_dataset(["a"], steps=11, levels=(1, 2, 3, 4), static=["orog"])
+    truth["count"] = (100 * truth.a.isel(level=0, drop=True)).astype("int16").T
+    lazy = truth.chunk({dim: int(random.integers(3, 1 + n)) for dim, n in truth.sizes.items()})
+    write_netcdf(lazy, tmp_path / "out.nc")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "out.nc"), truth)

@@ -150,13 +150,15 @@ class _Block:
         if len(places):
             places = places[np.argsort(slots.ravel()[places])]
             values = np.asarray(self.compute(slots.ravel()[places]))
-            block[places] = values.take(self.rows, axis=2).take(self.columns, axis=3)
+            for axis, order in ((2, self.rows), (3, self.columns)):
+                if not np.array_equal(order, np.arange(values.shape[axis])):
+                    values = values.take(order, axis)
+            block[places] = values
         return block.reshape(*slots.shape, *self.shape)
 
     def __dask_tokenize__(self) -> str:
-        return (
-            uuid.uuid4().hex
-        )  # Dask would otherwise pickle the model and the archive to hash them.
+        """Dask would otherwise pickle the model and the archive to hash them."""
+        return uuid.uuid4().hex
 
 
 def _moves_with_time(table: pd.DataFrame) -> bool:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
@@ -21,52 +20,47 @@ EXACT_PACKING = "exact_packing"
 
 _SLAB_BYTES = 32 * 2**20
 _CLUSTER_SLAB_BYTES = 256 * 2**20  # enough blocks at once to occupy several workers
-_CHUNK_VALUES = 2**18
-_CHUNK_CACHE_BYTES = 4 * 2**20
+_CHUNK_VALUES = 2**16
+_COMPRESSION = {"zlib": True, "complevel": 1, "shuffle": True}
 _KEPT_ENCODING = ("calendar", "grid_mapping")
 
 
 def write_netcdf(dataset: xr.Dataset, path: str | os.PathLike) -> None:
     """Compressed, whole or not at all, and packed only where that is known to be exact."""
-    dataset = dataset.assign(
-        {name: _packed(field.variable) for name, field in dataset.items()}
-    ).copy()
-    dataset.attrs = {**dataset.attrs, "Conventions": "CF-1.11"}
+    dataset = _with_encodings(dataset)
+    lazy = [name for name, field in dataset.items() if field.chunks and "zlib" in field.encoding]
     for name, variable in dataset.variables.items():
-        variable.encoding = {
-            k: variable.encoding[k] for k in _KEPT_ENCODING if k in variable.encoding
-        }
-        if name in dataset.coords:
-            variable.encoding["_FillValue"] = None
-        elif variable.dtype.kind in "fiu" and variable.ndim and variable.size:
-            chunks = _chunk_shape(variable.shape)
-            variable.encoding |= {
-                "zlib": True,
-                "complevel": 1,
-                "shuffle": True,
-                "chunksizes": chunks,
-            }
-    streamed = [
-        str(name) for name, v in dataset.data_vars.items() if v.chunks and v.dtype.kind in "fiu"
-    ]
-    for name, variable in dataset.variables.items():
-        if name not in streamed:
+        if name not in lazy:
             variable.load()
     try:
         with atomic_path(Path(path)) as partial:
-            if streamed:
-                # xarray lays out the file, and leaves the lazy variables unwritten.
-                with xr.backends.NetCDF4DataStore.open(partial, mode="w") as store:
-                    dataset.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
-                _fill(partial, dataset[streamed].unify_chunks())
-            else:
-                dataset.to_netcdf(partial, engine="netcdf4")
+            # xarray lays out the file, and leaves the lazy variables unwritten.
+            with xr.backends.NetCDF4DataStore.open(partial, mode="w") as store:
+                dataset.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
+            if lazy:
+                from fieldsift.archive.deflating import fill
+
+                fill(partial, _computed(dataset[lazy].unify_chunks()))
     except (OSError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "NetCDF" not in str(error):
             raise
         cause = getattr(error, "strerror", None) or str(error)
         cause += "; is the disk full?" * ("HDF error" in cause)
         raise FieldsiftError(f"Cannot write {path}: {cause}") from error
+
+
+def _with_encodings(dataset: xr.Dataset) -> xr.Dataset:
+    """A copy that has forgotten how its source was stored, and says how it is to be."""
+    dataset = dataset.assign({name: _packed(field.variable) for name, field in dataset.items()})
+    dataset = dataset.assign_attrs(Conventions="CF-1.11").copy()
+    for name, variable in dataset.variables.items():
+        encoding = {k: v for k, v in variable.encoding.items() if k in _KEPT_ENCODING}
+        if name in dataset.coords:
+            encoding["_FillValue"] = None
+        elif variable.dtype.kind in "fiu" and variable.ndim and variable.size:
+            encoding |= {**_COMPRESSION, "chunksizes": _chunk_shape(variable.shape)}
+        variable.encoding = encoding
+    return dataset
 
 
 def _packed(variable: xr.Variable) -> xr.Variable:
@@ -79,32 +73,21 @@ def _packed(variable: xr.Variable) -> xr.Variable:
     return xr.conventions.encode_cf_variable(variable)
 
 
-def _fill(path: Path, dataset: xr.Dataset) -> None:
-    """Compute wherever dask is set to, but write only from here: HDF5 allows one writer."""
+def _computed(dataset: xr.Dataset) -> Iterator[tuple[str, tuple[slice, ...], np.ndarray]]:
+    """Compute wherever dask is set to, but bring the values here: HDF5 allows one writer."""
     import dask
 
     scheduler = dask.config.get("scheduler", "synchronous")
     most = _SLAB_BYTES if scheduler == "synchronous" else _CLUSTER_SLAB_BYTES
-    with NETCDF4_PYTHON_LOCK:
-        handle = netCDF4.Dataset(path, "a")
-        handle.set_auto_maskandscale(False)
-        for name in dataset.data_vars:  # By default each may hold tens of megabytes back.
-            handle[str(name)].set_var_chunk_cache(_CHUNK_CACHE_BYTES)
-    try:
-        for slab in track(_slabs(dataset, most), "Writing"):
-            parts = {}
-            for name, variable in dataset.data_vars.items():
-                key = tuple(slab.get(dim, slice(None)) for dim in variable.dims)
-                if not any(part.start for dim, part in slab.items() if dim not in variable.dims):
-                    parts[str(name)] = key, variable.data[key]
-            arrays = dask.compute(*(array for _, array in parts.values()), scheduler=scheduler)
-            with NETCDF4_PYTHON_LOCK:
-                for (name, (key, _)), values in zip(parts.items(), arrays, strict=True):
-                    handle[name][key] = values
-            del arrays, values
-    finally:
-        with NETCDF4_PYTHON_LOCK:
-            handle.close()
+    for slab in track(_slabs(dataset, most), "Writing"):
+        keys = {
+            str(name): tuple(slab.get(dim, slice(0, size)) for dim, size in field.sizes.items())
+            for name, field in dataset.items()
+            # A field that lacks an axis is written along with that axis's first slab.
+            if not any(part.start for dim, part in slab.items() if dim not in field.dims)
+        }
+        lazy = (dataset[name].data[key] for name, key in keys.items())
+        yield from zip(keys, keys.values(), dask.compute(*lazy, scheduler=scheduler), strict=True)
 
 
 def _slabs(dataset: xr.Dataset, most: int) -> list[dict[object, slice]]:
@@ -123,8 +106,9 @@ def _slabs(dataset: xr.Dataset, most: int) -> list[dict[object, slice]]:
 
 
 def _chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """About a megabyte of the last axes, and never less than the last two."""
+    """Whole maps, several together if they are small. An inner axis is cut into equal parts."""
     chunks = list(shape)
-    for axis in range(len(shape) - 2):
-        chunks[axis] = min(shape[axis], max(1, _CHUNK_VALUES // math.prod(shape[axis + 1 :])))
+    for axis, size in enumerate(shape[:-2]):
+        most = min(size, max(1, _CHUNK_VALUES // math.prod(shape[axis + 1 :])))
+        chunks[axis] = max(n for n in range(1, most + 1) if axis == 0 or size % n == 0)
     return tuple(chunks)
