@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -45,12 +47,34 @@ def test_swaps_undo_a_greedy_start(seed):
     names = [f"v{i:02}" for i in range(30)]
     planted = set(random.choice(names, 8, replace=False).tolist())
 
-    def loss(kept):
+    def screen(kept):
         # Planted variables hurt in small sets, so the beam avoids them at first.
-        return len(planted & set(kept)) * (1 if len(kept) < 6 else -1)
+        loss = len(planted & set(kept)) * (1 if len(kept) < 6 else -1)
+        return Score(kept, loss, dict.fromkeys(wanted.dropped(kept), loss))
 
     wanted = goal(names, keep=8)
-    assert set(refine(wanted, grow(wanted, loss)[8], loss, 1)[0]) == planted
+    assert set(refine(wanted, grow(wanted, screen)[8], screen, 1)[0]) == planted
+
+
+def test_among_many_variables_few_subsets_are_screened_and_each_fields_middle_level_is_kept():
+    # A level is rebuilt from the nearest kept level of its own field.
+    wanted = goal(
+        [f"{field}{level}" for field in "abcdefghijklmnop" for level in range(5)], keep=16
+    )
+
+    @cache
+    def screen(kept):
+        errors = {
+            name: min([3, *(abs(int(name[1]) - int(k[1])) / 2 for k in kept if k[0] == name[0])])
+            for name in wanted.dropped(kept)
+        }
+        return Score(kept, np.mean(list(errors.values())), errors)
+
+    middles = tuple(f"{field}2" for field in "abcdefghijklmnop")
+    assert grow(wanted, screen)[16][0] == middles
+    assert screen.cache_info().currsize < 4000  # Trying every addition takes over 9,000.
+    askew = ("a0", "b4", "c1", *middles[3:])
+    assert refine(wanted, [askew], screen, 1) == [middles]
 
 
 def test_a_tie_is_a_gap_within_seed_noise_or_within_the_weathers():

@@ -92,11 +92,12 @@ class Masked(Strategy):
     def propose(self, size: int) -> list[Subset]:
         leaders = self._leaders[size]
         is_last = size == self.goal.sizes[-1]
-        if not is_last and self._screen(leaders[0]) > _HOPELESS * self.goal.threshold:
+        if not is_last and self._screen(leaders[0]).loss > _HOPELESS * self.goal.threshold:
             return []
         best = refine(self.goal, leaders, self._screen, self._bench.options.confirm)
-        within_reach = _WITHIN_REACH * self._screen(best[0])
-        finalists = best[:2] + [keep for keep in best[2:] if self._screen(keep) <= within_reach]
+        within_reach = _WITHIN_REACH * self._screen(best[0]).loss
+        rivals = [keep for keep in best[2:] if self._screen(keep).loss <= within_reach]
+        finalists = best[:2] + rivals
         return [score.keep for score in self.judge.score(finalists)]
 
     def estimates(self) -> list[Score]:
@@ -104,7 +105,7 @@ class Masked(Strategy):
         confirmed = self.judge.scores
         size = max(map(len, confirmed))
         ratio = fmean(
-            score.loss / max(self._screen(keep), 1e-12)
+            score.loss / max(self._screen(keep).loss, 1e-12)
             for keep, score in confirmed.items()
             if len(keep) == size
         )
@@ -117,14 +118,14 @@ class Masked(Strategy):
                 confirmed=False,
             )
             for keep, score in self._screened.items()
-            if keep not in confirmed
+            if keep and keep not in confirmed
         ]
 
-    def _screen(self, keep: Subset) -> float:
+    def _screen(self, keep: Subset) -> Score:
         if keep not in self._screened:
             estimator = partial(self._network.estimate, keep)
             self._screened[keep] = self._bench.screener.score(estimator, keep)
-        return self._screened[keep].loss
+        return self._screened[keep]
 
     @cached_property
     def _leaders(self) -> dict[int, list[Subset]]:
