@@ -21,7 +21,7 @@ def path(tmp_path):
 
 
 def test_everything_comes_back(path):
-    loaded = Checkpoint.load(path, "transfer")
+    loaded = Checkpoint.of(path, "transfer")
     assert loaded.description == {"keep": ["t"]}
     assert torch.equal(loaded.weights["w"], torch.arange(50.0))
     xr.testing.assert_identical(loaded.datasets["s"], STATISTICS)
@@ -51,7 +51,7 @@ def test_damaged_and_foreign_files_are_refused(path, spoil):
 
 def test_other_refusals_name_their_cause(path):
     with pytest.raises(FieldsiftError, match="needs kind 'upscaler'"):
-        Checkpoint.load(path, "upscaler")
+        Checkpoint.of(path, "upscaler")
     with pytest.raises(FieldsiftError, match="no checkpoint at"):
         Checkpoint.load(path.with_name("absent.pt"))
     torch.save(torch.load(path) | {"version": 99}, path)

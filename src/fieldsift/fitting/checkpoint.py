@@ -42,13 +42,9 @@ class Checkpoint:
         save_tensors(contents | {"sha256": _digest(header, tensors)}, path)
 
     @classmethod
-    def load(cls, path: str | Path, kind: str | None = None) -> "Checkpoint":
-        """Read a checkpoint, refusing one that is damaged, foreign or not of this `kind`."""
+    def load(cls, path: str | Path) -> "Checkpoint":
+        """Read a checkpoint, refusing one that is damaged or foreign."""
         header, tensors = _read_verified(Path(path))
-        if kind not in (None, header["kind"]):
-            raise FieldsiftError(
-                f"{path} holds a model of kind '{header['kind']}', but this needs kind '{kind}'."
-            )
         weights = {
             name.removeprefix("weights/"): tensor
             for name, tensor in tensors.items()
@@ -56,6 +52,17 @@ class Checkpoint:
         }
         datasets = {name: _assemble(layout, tensors) for name, layout in header["datasets"].items()}
         return cls(header["kind"], header["description"], weights, datasets)
+
+    @classmethod
+    def of(cls, model: "str | Path | Checkpoint", kind: str) -> "Checkpoint":
+        """A checkpoint or the one at a path, if it is of this `kind`."""
+        checkpoint = model if isinstance(model, Checkpoint) else cls.load(model)
+        if checkpoint.kind != kind:
+            name = "The checkpoint" if checkpoint is model else model
+            raise FieldsiftError(
+                f"{name} holds a model of kind '{checkpoint.kind}', but this needs kind '{kind}'."
+            )
+        return checkpoint
 
 
 def _read_verified(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

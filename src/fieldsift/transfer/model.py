@@ -12,7 +12,6 @@ import xarray as xr
 from torch import Tensor
 
 from fieldsift.archive import Archive, Grid, ReadOptions, Samples, Statistics, Variable
-from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.checkpoint import Checkpoint
 from fieldsift.fitting.context import Clock, hours_matter
 from fieldsift.fitting.encoding import Encoding
@@ -195,11 +194,7 @@ class TransferModel:
         """From a checkpoint's path, a checkpoint, or a model that is already loaded."""
         if isinstance(model, TransferModel):
             return model
-        if not isinstance(model, Checkpoint):
-            return cls.from_checkpoint(Checkpoint.load(model, KIND))
-        if model.kind != KIND:
-            raise FieldsiftError(f"This needs a model of kind '{KIND}', not kind '{model.kind}'.")
-        return cls.from_checkpoint(model)
+        return cls.from_checkpoint(Checkpoint.of(model, KIND))
 
 
 ModelLike = str | Path | Checkpoint | TransferModel

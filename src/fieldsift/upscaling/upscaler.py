@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fieldsift.archive import Grid, Samples
-from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.checkpoint import Checkpoint
 from fieldsift.fitting.engine import Engine, seeded
 from fieldsift.upscaling.constraints import conserve
@@ -61,10 +60,7 @@ class Upscaler:
 
     @classmethod
     def load(cls, checkpoint: Checkpoint | str | Path, device: str = "auto") -> "Upscaler":
-        if not isinstance(checkpoint, Checkpoint):
-            checkpoint = Checkpoint.load(checkpoint, KIND)
-        if checkpoint.kind != KIND:
-            raise FieldsiftError(f"This is a model of kind '{checkpoint.kind}', not '{KIND}'.")
+        checkpoint = Checkpoint.of(checkpoint, KIND)
         description = checkpoint.description
         setting = Setting.from_checkpoint(description, checkpoint.datasets)
         with seeded(0):  # Loading leaves the caller's random numbers alone.
