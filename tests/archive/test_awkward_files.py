@@ -304,3 +304,55 @@ def test_lists_may_be_separated_by_commas():
     levels = ReadOptions(levels="850,500")
     archive = open_archive(build_dataset(levels=(850, 700, 500)), levels, variables="a,c")
     assert archive.names == ("a500", "a850", "c500", "c850")
+
+
+@pytest.mark.parametrize(
+    ("values", "units", "labels"),
+    [
+        ([0, 6], "hrs since 2001-01-01 00:00:00 UTC", "2001-01-01T00:00 2001-01-01T06:00"),
+        (
+            np.float32(55152 + np.r_[1, 2] / 24),
+            "days since 1850-1-1",
+            "2001-01-01T01:00 2001-01-01T02:00",
+        ),
+        (
+            np.float32([885360.25, 885360.5]),
+            "hours since 1900-1-1",
+            "2001-01-01T00:15 2001-01-01T00:30",
+        ),
+        (["20010101", "20010201"], "", "2001-01-01T00:00 2001-02-01T00:00"),
+        ([0.5, 1.5], "months since 0000-01-01", "0.5 1.5"),
+    ],
+)
+def test_times_are_read_as_their_writer_meant_them(values, units, labels):
+    truth = build_dataset(steps=2).assign_coords(time=("time", values, {"units": units}))
+    assert list(map(open_archive(truth).samples.label, range(2))) == labels.split()
+
+
+def test_steps_that_cannot_be_placed_in_time_are_refused(save):
+    truth = build_dataset(steps=3)
+    with pytest.raises(FieldsiftError, match="has missing values in time"):
+        open_archive(save(truth.assign_coords(time=truth.time.where([1, 1, 0]))))
+    with pytest.raises(FieldsiftError, match="give them a time coordinate"):
+        open_archive([truth.isel(time=step, drop=True) for step in range(3)])
+
+
+def test_a_fill_value_and_a_scale_may_be_text():
+    truth = build_dataset(["a"], gaps={"a": np.arange(16) < 5})
+    spelt = truth.a.fillna(-9999).assign_attrs(missing_value="-9999.0", scale_factor="2")
+    np.testing.assert_array_equal(open_archive(spelt).read(slice(None))[:, 0], 2 * truth.a)
+
+
+def test_an_input_of_another_type_is_named():
+    with pytest.raises(FieldsiftError, match="not DataTree"):
+        open_archive(xr.DataTree(build_dataset()))
+
+
+def test_levels_as_samples_beside_a_namesake_are_found_again_for_a_model():
+    upper, surface = build_dataset(["t"], levels=(850, 500)), build_dataset(["t"], seed=1)
+    assert open_archive([upper, surface], ReadOptions(levels_as="samples")).names == (
+        "t",
+        "t_levels",
+    )
+    again = open_archive([upper, surface], variables="t_levels", varying=["t_levels"])
+    assert (again.names, len(again)) == (("t_levels",), 80)

@@ -227,3 +227,26 @@ def test_a_repeated_meridian_counts_once_and_comes_back(save):
     archive = open_archive(save(closed))
     assert (archive.grid.shape, archive.grid.periodic) == ((8, 16), True)
     xr.testing.assert_equal(archive.to_dataset(), closed)
+
+
+@pytest.mark.filterwarnings("ignore:variable 'a' has multiple fill values")
+@pytest.mark.parametrize(
+    ("dtype", "attrs"),
+    [
+        ("int16", {"scale_factor": 0.013, "add_offset": 271.7, "_FillValue": np.int16(-3)}),
+        ("int16", {"scale_factor": np.float32(0.013), "add_offset": np.float32(271.7)}),
+        ("int8", {"scale_factor": np.float32(0.4), "_FillValue": np.int8(-1), "_Unsigned": "true"}),
+        ("int32", {"_FillValue": np.int32(-3), "missing_value": np.int32([5, 7])}),
+        ("float32", {"add_offset": 0.1, "missing_value": np.float32(-9)}),
+    ],
+)
+def test_stored_numbers_are_unpacked_as_xarray_does(save, dtype, attrs):
+    stored = (10 * build_dataset(["a"], steps=3)).astype(int).astype(dtype)
+    path = save(stored.assign(a=stored.a.assign_attrs(attrs)))
+    assert_array_equal(open_archive(path).read(ALL)[:, 0], xr.load_dataset(path).a.astype("f4"))
+
+
+def test_a_fill_value_that_is_declared_in_another_precision_is_still_missing(save):
+    truth = build_dataset(["a"], gaps={"a": np.arange(16) < 5})
+    path = save(truth.assign(a=truth.a.fillna(1e20).assign_attrs(missing_value=1e20)))
+    assert_array_equal(open_archive(path).read(ALL)[:, 0], truth.a)

@@ -82,8 +82,8 @@ def read_piece(
 
 def _neighbours(indices: np.ndarray, most: int) -> Iterator[np.ndarray]:
     """Split maps into runs that one slice can fetch."""
-    if len(indices) == 1:  # as with thousands of small files, where the sorting would be felt
-        yield np.zeros(1, int)
+    if len(indices) <= most and np.prod(np.ptp(indices, axis=0) + 1) <= len(indices):
+        yield np.arange(len(indices))  # as with thousands of small files, where sorting is felt
         return
     along = int(np.ptp(indices, axis=0).argmax())
     others = np.delete(indices, along, axis=1)

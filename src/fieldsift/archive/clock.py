@@ -20,9 +20,9 @@ DAY = 24 * HOUR
 _EPOCH = "seconds since 1970-01-01"
 _SECONDS = {
     **dict.fromkeys(("days", "day", "d"), DAY),
-    **dict.fromkeys(("hours", "hour", "hr", "h"), HOUR),
-    **dict.fromkeys(("minutes", "minute", "min"), 60),
-    **dict.fromkeys(("seconds", "second", "sec", "s"), 1),
+    **dict.fromkeys(("hours", "hour", "hrs", "hr", "h"), HOUR),
+    **dict.fromkeys(("minutes", "minute", "mins", "min"), 60),
+    **dict.fromkeys(("seconds", "second", "secs", "sec", "s"), 1),
     "milliseconds": 1e-3,
     "microseconds": 1e-6,
     "nanoseconds": 1e-9,
@@ -30,6 +30,7 @@ _SECONDS = {
 _SYNONYMS = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap", "360": "360_day"}
 _REAL_CALENDARS = ("standard", "proleptic_gregorian")
 _NANOSECOND_REACH = 9.2e9  # datetime64[ns] covers 1678 to 2262
+_CFTIME_REACH = 9.2e12  # Beyond it lie NaT and unwritten records.
 _DATE = re.compile(
     r"(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[T _](\d\d?)(?::(\d\d)(?::(\d\d))?)?)?)?)?Z?"
 )
@@ -102,7 +103,7 @@ def to_ticks(values: np.ndarray, attrs: Mapping[str, Any]) -> tuple[np.ndarray, 
     if values.dtype.kind == "O" and isinstance(values.flat[0], cftime.datetime):
         calendar = values.flat[0].calendar
         return np.round(cftime.date2num(values, _EPOCH, calendar)).astype(float), Clock(calendar)
-    if values.dtype.kind in "SUO":
+    if values.dtype.kind in "SUO" and not np.char.isdigit(values.astype(str)).all():
         values = np.char.replace(values.astype(str), "_", "T").astype("datetime64[s]")
     if values.dtype.kind == "M":
         ticks = (values.astype("datetime64[ms]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
@@ -111,13 +112,14 @@ def to_ticks(values: np.ndarray, attrs: Mapping[str, Any]) -> tuple[np.ndarray, 
     calendar = _SYNONYMS.get(calendar, calendar)
     unit, _, origin = str(attrs.get("units", "")).partition(" since ")
     unit, numbers = unit.strip().lower(), values.astype(float)
-    if origin and unit in ("months", "month"):
-        return _months_to_ticks(numbers, origin, calendar), Clock(calendar)
     if not origin and (days := _spelt_days(numbers)) is not None:
         return to_ticks(days, {})
-    if not origin or unit not in _SECONDS:
-        return numbers, Clock(None)
-    return np.round(_origin_tick(origin, calendar) + numbers * _SECONDS[unit]), Clock(calendar)
+    if origin and (zero := _origin_tick(origin, calendar)) is not None:
+        if unit in ("months", "month"):
+            return _months_to_ticks(numbers, origin, calendar), Clock(calendar)
+        if unit in _SECONDS:
+            return _counted_ticks(values, zero, _SECONDS[unit]), Clock(calendar)
+    return numbers, Clock(None)
 
 
 def is_duration(dtype: np.dtype, attrs: Mapping[str, Any]) -> bool:
@@ -136,9 +138,21 @@ def to_durations(seconds: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=4096)
-def _origin_tick(origin: str, calendar: str) -> float:
-    date = cftime.num2date(0, f"seconds since {origin}", calendar)
+def _origin_tick(origin: str, calendar: str) -> float | None:
+    """None if there is no such date, as with the year 0 that climatologies count from."""
+    try:
+        date = cftime.num2date(0, f"seconds since {origin}", calendar)
+    except ValueError:
+        return None
     return float(cftime.date2num(date, _EPOCH, calendar))
+
+
+def _counted_ticks(counts: np.ndarray, zero: float, seconds: float) -> np.ndarray:
+    ticks = np.round(zero + counts.astype(float) * seconds)
+    if counts.dtype == "float32":  # In float32 days since 1850, 02:00 is stored as 01:58.
+        hours = np.round(ticks / HOUR) * HOUR
+        ticks = np.where(abs(ticks - hours) <= abs(np.spacing(counts)) * seconds / 2, hours, ticks)
+    return np.where(abs(ticks) < _CFTIME_REACH, ticks, np.nan)
 
 
 def _months_to_ticks(months: np.ndarray, origin: str, calendar: str) -> np.ndarray:

@@ -12,9 +12,9 @@ from typing import Any
 
 import netCDF4
 import numpy as np
+import pandas as pd
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
-from xarray.conventions import decode_cf_variable
 
 from fieldsift.archive import remote
 from fieldsift.archive.formats import check_classic_length, open_groups, reading
@@ -22,7 +22,8 @@ from fieldsift.archive.sources import SourceFile
 from fieldsift.errors import FieldsiftError
 
 Read = Callable[[str, Any], np.ndarray]
-_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+_FILLS = ("_FillValue", "missing_value")
+_SCALING = ("scale_factor", "add_offset")
 _UNDECODED = {"decode_times": False, "decode_timedelta": False, "mask_and_scale": False}
 _LINKS = ("coordinates", "grid_mapping", "bounds", "calendar", "scale_factor")
 
@@ -121,7 +122,7 @@ def _netcdf_header(variable: netCDF4.Variable) -> Header:
     if dtype == "S1":
         dims, shape = dims[:-1], shape[:-1]
     chunks = tuple(chunking) if isinstance(chunking, list) else None
-    return Header(dims, shape, dtype, variable.__dict__, chunks)
+    return Header(dims, shape, dtype, _with_numbers(variable.__dict__), chunks)
 
 
 def _read_netcdf(
@@ -137,16 +138,35 @@ def _read_netcdf(
         values = np.asarray(variable[key])
     if header.dtype == "S1":
         return np.asarray(netCDF4.chartostring(np.atleast_1d(values)))
-    return _unpack(name, values, header.attrs)
+    return _unpack(values, header.attrs)
 
 
-def _unpack(name: str, values: np.ndarray, attrs: Mapping[str, Any]) -> np.ndarray:
-    packing = {key: attrs[key] for key in _PACKING if key in attrs}
-    only_nan = all(np.all(item != item) for item in packing.values())
-    if only_nan or values.dtype.kind not in "fiu":
+def _with_numbers(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """Attributes that were added by hand may give a fill value or a scale as text."""
+    spelt = [key for key in (*_FILLS, *_SCALING) if isinstance(attrs.get(key), str)]
+    return {**attrs, **{key: pd.to_numeric(attrs[key], errors="coerce") for key in spelt}}
+
+
+def _unpack(stored: np.ndarray, attrs: Mapping[str, Any]) -> np.ndarray:
+    """As xarray's decoder does it. That one imports dask, which takes as long as `inspect`."""
+    if stored.dtype.kind not in "fiu":
+        return stored
+    declared = (attrs[key] for key in _FILLS if key in attrs)
+    fills = [fill for each in declared for fill in np.ravel(each) if not np.isnan(fill)]
+    scaling = {key: np.ravel(attrs[key])[0] for key in _SCALING if key in attrs}
+    values = stored
+    if stored.dtype.kind == "i" and str(attrs.get("_Unsigned")).lower() == "true":
+        values = stored.astype(f"u{stored.itemsize}")
+    if not fills and not scaling:
         return values
-    stored = xr.Variable([f"axis{i}" for i in range(values.ndim)], values, packing)
-    return decode_cf_variable(name, stored, decode_times=False, decode_timedelta=False).values
+    values = values.astype(np.result_type(values, np.float32, *scaling.values()))
+    if scaling:
+        values *= scaling.get("scale_factor", 1)
+        values += scaling.get("add_offset", 0)
+    for fill in fills:
+        # A float32 field may declare 1e20 as a float64, which none of its values equals.
+        values[stored == (stored.dtype.type(fill) if stored.dtype.kind == "f" else fill)] = np.nan
+    return values
 
 
 def _from_dataset(
@@ -156,7 +176,7 @@ def _from_dataset(
     headers = {}
     for name, variable in dataset.variables.items():
         links = {key: variable.encoding[key] for key in _LINKS if variable.encoding.get(key)}
-        attrs = links | variable.attrs
+        attrs = links | _with_numbers(variable.attrs)
         if name in dataset.data_vars:
             attrs["coordinates"] = f"{attrs.get('coordinates', '')} {coordinates}"
         preferred = variable.encoding.get("preferred_chunks", {})
@@ -181,4 +201,4 @@ def _read_dataset(dataset: xr.Dataset, label: str, name: str, key: Any) -> np.nd
 
     with reading(label):
         values = remote.with_retries(label, load) if remote.is_url(label) else load()
-    return _unpack(name, values, variable.attrs)
+    return _unpack(np.asarray(values), _with_numbers(variable.attrs))

@@ -60,7 +60,8 @@ class Piece:
     @property
     def step(self) -> float:
         """The distance between packed values; 0 if they are not packed."""
-        return abs(float(np.max(self.header.attrs.get("scale_factor", 0))))
+        scale = self.header.attrs.get("scale_factor")
+        return 0 if scale is None else abs(float(np.max(scale)))
 
     @property
     def packing(self) -> tuple[tuple[str, Any], ...]:

@@ -13,9 +13,9 @@ import pandas as pd
 from fieldsift.archive import quantities
 from fieldsift.archive.archive import Archive
 from fieldsift.archive.summary import Census, Summary
+from fieldsift.archive.variable import USUAL_FILLS
 from fieldsift.errors import FieldsiftError
 
-_USUAL_FILLS = np.array([999, 999.9, 999.99, 9999, 9999.9, 99999, 32767, 32768, 65535], "float32")
 _HUGE = 1e10
 _LONG_GAP = 1.5  # in typical steps; months differ in length by less
 
@@ -135,8 +135,8 @@ def _measure(archive: Archive, name: str, census: Census) -> dict[str, Any]:
 def _suspected_fill(extremes: np.ndarray) -> float | None:
     """An extreme that is a usual fill value or huge, and stands far from all other values."""
     for value, *others in (extremes.tolist(), extremes[::-1].tolist()) if len(extremes) > 1 else ():
-        others = [other for other in others if abs(other) not in _USUAL_FILLS] or others
-        usual = abs(value) in _USUAL_FILLS and abs(value - others[0]) > np.ptp(others)
+        others = [other for other in others if abs(other) not in USUAL_FILLS] or others
+        usual = abs(value) in USUAL_FILLS and abs(value - others[0]) > np.ptp(others)
         if usual or abs(value) > max(_HUGE, 1e6 * abs(others[0])):
             return value
     return None

@@ -56,4 +56,5 @@ def _clash(
     when = f" at {clock.label(row['valid'])}" if clock and "valid" in row else ""
     one, other = (piece.cube.label for piece in pieces)
     where = f"twice in {one}" if one == other else f"in both {one} and {other}"
-    return FieldsiftError(f"{name}{when} is {where}, with different values. Leave one out.")
+    remedy = "Leave one out." if when else "If they are steps, give them a time coordinate."
+    return FieldsiftError(f"{name}{when} is {where}, with different values. {remedy}")

@@ -36,11 +36,11 @@ class Samples:
 
     @property
     def year_phase(self) -> np.ndarray | None:
-        return self._seasons and self._seasons[1]
+        return None if self._seasons is None else self._seasons[1]
 
     @cached_property
     def month(self) -> np.ndarray | None:
-        return self._seasons and self._seasons[0] % 12 + 1
+        return None if self._seasons is None else self._seasons[0] % 12 + 1
 
     @cached_property
     def day_phase(self) -> np.ndarray | None:

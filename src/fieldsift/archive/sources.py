@@ -82,7 +82,9 @@ class SourceFile:
 
 def list_sources(source: Source) -> list[str | xr.Dataset]:
     """The entries of a source, as text or as datasets."""
-    entries = [source] if isinstance(source, Entry) else list(source)
+    entries = [source] if isinstance(source, Entry | xr.DataTree) else list(source)
+    if odd := [type(entry).__name__ for entry in entries if not isinstance(entry, Entry)]:
+        raise FieldsiftError(f"An input is a path, a URL, a Dataset or a DataArray, not {odd[0]}.")
     if not entries:
         raise FieldsiftError("No input was given. Name a file, a folder, a glob or a URL.")
     named = (

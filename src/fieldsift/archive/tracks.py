@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -71,9 +71,9 @@ def build_tracks(
 ) -> tuple[list[Track], dict[str, str]]:
     """One track for each variable, and the reasons for those that the slices leave out."""
     wholes = [
-        Track(Variable(name), _tabulate(maps, numbers), [maps.pieces[n] for n in numbers])
+        Track(variable, _tabulate(maps, numbers), [maps.pieces[n] for n in numbers])
         for base, groups in quantities.items()
-        for name, numbers in zip(_qualify(base, groups, maps.pieces), groups, strict=True)
+        for variable, numbers in zip(_qualify(base, groups, maps.pieces), groups, strict=True)
     ]
     skipped: dict[str, str] = {}
     for role in EXTRA_AXES:
@@ -110,8 +110,8 @@ def _sense(piece: Piece) -> tuple[str, str]:
     return level.kind if level else "", piece.header.attrs.get("GRIB_stepType", "")
 
 
-def _qualify(name: str, groups: list[list[int]], pieces: Sequence[Piece]) -> Iterator[str]:
-    """Tell apart things of one name. Pressure levels will do that by their number."""
+def _qualify(name: str, groups: list[list[int]], pieces: Sequence[Piece]) -> Iterator[Variable]:
+    """Tell apart things of one name. `z_levels` keeps `z` as its origin, to become `z500`."""
     senses = [_sense(pieces[group[0]]) for group in groups]
     for kind, step in senses:
         rivals = {other for other, _ in senses} - {kind}
@@ -119,7 +119,12 @@ def _qualify(name: str, groups: list[list[int]], pieces: Sequence[Piece]) -> Ite
         parts = [name] if plain else [name, kind]
         if sum(other == kind for other, _ in senses) > 1 and step not in ("", "instant"):
             parts.append(step)
-        yield "_".join(parts) + ("@" if rivals and kind == "pressure" else "")
+        own = "_".join(parts)
+        yield (
+            Variable(f"{own}_levels", origin=own)
+            if rivals and kind == "pressure"
+            else Variable(own)
+        )
 
 
 def _tabulate(maps: Maps, numbers: Sequence[int]) -> pd.DataFrame:
@@ -153,7 +158,7 @@ def _slice(wholes: list[Track], role: str, asked: Sequence[float | str]) -> list
         raise FieldsiftError(f"The archive has no {role} {unknown[0]}. {offer}")
     values = [known[value] for value in wanted]
     return [
-        Track(whole.variable, whole.table[whole.table[role].isin(values)], whole.pieces)
+        replace(whole, table=whole.table[whole.table[role].isin(values)])
         if whole.count(role) > 1
         else whole
         for whole in wholes
@@ -186,19 +191,19 @@ def _suffix(role: str, value: object) -> str:
 
 
 def _split(whole: Track, as_variables: set[str], taken: Collection[str]) -> Iterator[Track]:
-    base, spell_level = whole.name.removesuffix("@"), whole.name.endswith("@")
+    """A track for each level, member or lead that is a variable of its own."""
+    base, has_namesake = whole.variable.origin or whole.name, whole.variable.origin is not None
     roles = [role for role in EXTRA_AXES if role in as_variables and whole.count(role)]
     roles = [role for role in roles if role == "level" or _is_axis(whole, role)]
     if "level" not in roles and whole.count("level") == 1:
         roles.insert(0, "level")
     attrs = describing_attrs(whole.pieces[0].header.attrs)
-    spell_level = spell_level or whole.count("level") > 1
+    has_level, spell_level = "level" in roles, has_namesake or whole.count("level") > 1
     ranks = {role: list(whole.table[role].unique()) for role in roles}
     # WRF has both T on level 2 and T2.
     apart = base[-1].isdigit() or any(base + text_of(v) in taken for v in ranks.get("level", ()))
     for values, table in whole.table.groupby(roles, sort=False) if roles else [((), whole.table)]:
         suffixes = [_suffix(role, value) for role, value in zip(roles, values, strict=True)]
-        has_level = "level" in roles
         spellings = tuple(base + gap * has_level + "".join(suffixes) for gap in ("", "_"))
         full = spellings[apart]
         name = full if spell_level or not has_level else base + "".join(suffixes[1:])
@@ -208,7 +213,7 @@ def _split(whole: Track, as_variables: set[str], taken: Collection[str]) -> Iter
         ]
         if "level" in whole.table and not has_level:
             positions.append(_position(whole, "level", None, 0))
-            name = f"{name}_levels" if whole.name.endswith("@") else name
+            name = f"{name}_levels" if has_namesake else name
         if "lead" in roles and "time" in table:
             table = table.assign(valid=table["time"])
         variable = Variable(name, attrs, base if name != base else None, tuple(positions))
@@ -226,8 +231,8 @@ def _position(whole: Track, role: str, value: float | str | None, rank: int) -> 
     if value is None:
         return Position(role, axis.name, axis.kind)
     index = axis.values.tolist().index(value)
-    label = axis.values[index] * HOUR if role == "lead" else axis.labels.tolist()[index]
-    value = axis.values.tolist()[index]
+    value, label = axis.values.tolist()[index], axis.labels.tolist()[index]
+    if role == "lead":
+        label = float(value) * HOUR
     scalar = not _is_axis(whole, role)
-    label = float(label) if role == "lead" else label
     return Position(role, axis.name, axis.kind, value, label, rank, scalar, axis.attrs)

@@ -10,16 +10,12 @@ import numpy as np
 
 from fieldsift.archive import quantities
 
+# With either sign, these often stand for a missing cell in a file that does not say so.
+USUAL_FILLS = np.array([999, 999.9, 999.99, 9999, 9999.9, 99999, 32767, 32768, 65535], "float32")
 # These describe how one file stored its values, and would be false of any other.
 _STORAGE_ATTRS = {
-    *(
-        "scale_factor",
-        "add_offset",
-        "missing_value",
-        "dtype",
-        "calendar",
-        "least_significant_digit",
-    ),
+    *("scale_factor", "add_offset", "missing_value", "least_significant_digit"),
+    *("dtype", "calendar"),
     *("valid_range", "valid_min", "valid_max", "actual_range", "unpacked_valid_range"),
     *("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures", "formula_terms"),
     *("ancillary_variables", "stored_direction"),
