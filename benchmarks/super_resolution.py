@@ -1,7 +1,8 @@
 """Applying the default model against applying SRCNN, and both ends on a quarter-degree globe.
 
 Time does not depend on the weights, so the networks that are only timed are barely trained. The
-default model is timed with its network on, whatever validation would choose.
+default model is timed with its network on, whatever validation would choose. The generated
+samples lie far enough apart that it is never the cautious one.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from fieldsift.upscaling.upscaler import Upscaler
 GLOBE = (721, 1440)
 
 
-def generated_globe(steps: int) -> xr.Dataset:
+def generated_globe(steps: int, step: str) -> xr.Dataset:
     """Two variables of smooth noise that drift round the globe over a fixed imprint."""
     random = np.random.default_rng(0)
     imprint, *patterns = (
@@ -33,7 +34,7 @@ def generated_globe(steps: int) -> xr.Dataset:
         for name, pattern in zip("ab", patterns, strict=True)
     }
     coordinates = {
-        "time": xr.date_range("2001", periods=steps, freq="6h"),
+        "time": xr.date_range("2001", periods=steps, freq=step),
         "lat": np.linspace(90, -90, GLOBE[0]),
         "lon": np.arange(GLOBE[1]) / 4,
     }
@@ -60,8 +61,8 @@ def apply_both(case: str, source: object, samples: int, variables: str | None = 
 def run(folder: Path) -> Iterator[Row]:
     yield from apply_both("sample, 8 variables", SAMPLE, 96)
     yield from apply_both("sample, tas alone", SAMPLE, 240, "tas")
-    yield from apply_both("721x1440, 2 variables", generated_globe(4), 2)
-    fine = generated_globe(40)
+    yield from apply_both("721x1440, 2 variables", generated_globe(4, "750h"), 2)
+    fine = generated_globe(40, "30h")
     fine.to_netcdf(folder / "fine.nc")
     coarse = fine.coarsen(lat=4, lon=4, boundary="trim").mean()
     del fine

@@ -2,6 +2,7 @@
 
     python -m benchmarks.super_resolution_quality same-time  # every model on two archives, 9 min
     python -m benchmarks.super_resolution_quality others     # the default on two more, 2 min
+    python -m benchmarks.super_resolution_quality short      # training on a few days, 2 min
     python -m benchmarks.super_resolution_quality clouds     # equal steps on cloud cover, 3 min
     python -m benchmarks.super_resolution_quality repeat     # 2x twice against 4x, 1 min
 
@@ -13,23 +14,26 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 import xarray as xr
 
 from benchmarks.harness import real_data
-from fieldsift.archive import SplitOptions, compute_statistics, open_archive, split_samples
+from fieldsift.archive import Split, SplitOptions, compute_statistics, open_archive, split_samples
 from fieldsift.parameters import RunOptions
 from fieldsift.upscaling.apply import upscale
 from fieldsift.upscaling.league import geometric_mean, score
 from fieldsift.upscaling.lesson import Lesson
+from fieldsift.upscaling.models import cautious
 from fieldsift.upscaling.options import COORDINATE_NETWORKS, SuperResolutionOptions
 from fieldsift.upscaling.pairing import pair_by_coarsening, pair_sources
 from fieldsift.upscaling.upscaler import Upscaler
 
 CONVOLUTIONAL = ("srcnn", "residual-srcnn", "unet", "srgan")
 CLOUD_STEPS = 500  # The paper takes 2,000, on a grid with 28 times the cells.
+SPIN_UP, LATER_SAMPLES = 60, 32  # Six-hourly samples.
 TRIAL_STEPS = (2, 14)
 # An equal share of the time for each test sample would leave a coordinate network ten steps.
 SHARE_FOR_ONE_SAMPLE = 1 / 4
@@ -98,6 +102,27 @@ def others() -> None:
             show(name, lesson)
 
 
+def short() -> None:
+    """Train on some days of each archive's training split, and score on the end of that split."""
+    for title in ("era5-global-2p5", "gcm-t31"):
+        whole = open_archive(folder(title))
+        archive = whole.take(split_samples(whole).train[SPIN_UP:])
+        later = np.arange(len(archive))[-LATER_SAMPLES:]
+        for days in (2, 4, 8, 15, 29):
+            count = 4 * days + 1
+            split = Split(np.arange(count), count + np.arange(round(count * 15 / 70)), later)
+            options = SuperResolutionOptions(recipe={"steps": 100})
+            pairs = pair_by_coarsening(archive, split, compute_statistics(archive, split), options)
+            lesson = Lesson(pairs, options, RunOptions())
+            print(f"{title}, {days} days:", end="")
+            for name in ("bicubic + bias", "default", "cautious"):
+                with patch.object(cautious, "FEWEST_DAYS", 0):  # The full model, however short.
+                    row, _ = score(Upscaler.train(name, lesson), pairs, later)
+                worst = max(each["ratio"] for each in row["scores"].values())
+                print(f" {name} {row['ratio']:.2f} (worst {worst:.2f});", end="")
+            print(flush=True)
+
+
 def same_time() -> None:
     for title in ("era5-peru-monthly", "gcm-t31"):
         print(f"\n{title}")
@@ -140,7 +165,13 @@ def repeat() -> None:
 
 
 if __name__ == "__main__":
-    studies = {"same-time": same_time, "others": others, "clouds": clouds, "repeat": repeat}
+    studies = {
+        "same-time": same_time,
+        "others": others,
+        "short": short,
+        "clouds": clouds,
+        "repeat": repeat,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     torch.set_num_threads(1)

@@ -72,6 +72,16 @@ def test_the_page_warns_when_bicubic_wins(tmp_path):
     assert Callout("On the test samples, bicubic does better for t.", "warning") in page.blocks
 
 
+def test_the_page_says_when_the_archive_is_too_short_for_the_full_model(tmp_path):
+    fine = weather(frequency="1h")[["t"]]
+    checkpoint, league, _ = trained(lesson_on(fine), tmp_path)
+    assert (checkpoint.description["model"], league["entries"][2]["name"]) == (
+        "cautious",
+        "default",
+    )
+    assert "is therefore the cautious one" in league["warnings"][-1]
+
+
 def test_a_cluster_gives_the_same_model_and_fields(outputs, scheduler, tmp_path):
     coarse = block_means(FINE)
     with connect(scheduler):
@@ -86,7 +96,7 @@ def test_a_forecast_archive_through_the_command_line(fieldsift_command, tmp_path
     monkeypatch.chdir(tmp_path)
     FINE.to_netcdf("truth.nc")
     as_forecasts(block_means(FINE[["t"]]), (1, 2), 50).to_netcdf("forecasts.nc")
-    settings = "coarse=forecasts.nc", "lead=12", "recipe.steps=2"
+    settings = "coarse=forecasts.nc", "lead=60", "recipe.steps=2"
     parameters = ",".join(["input=truth.nc", *(f"super_resolution.{each}" for each in settings)])
     result = fieldsift_command("run", "--pipeline=super-resolution", "--params", parameters)
     assert result.exit_code == 0

@@ -17,6 +17,7 @@ def weather(**changes):
     settings = {
         "names": ("a", "b"),
         "steps": 60,
+        "frequency": "30h",  # Long enough for the full default model.
         "shape": (16, 32),
         "static": ("orog",),
         "derived": {

@@ -10,11 +10,11 @@ from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.upscaling.apply import upscale
 from fieldsift.upscaling.upscaler import Upscaler
 from tests.builders import build_dataset
-from tests.upscaling.tasks import as_forecasts, as_graphcast, block_means, train, weather
+from tests.upscaling.tasks import as_forecasts, as_graphcast, block_means, lesson_on, train, weather
 
 FINE = weather()
 COARSE = block_means(FINE).drop_vars("orog")
-VERSION_1 = Path(__file__).with_name("upscaler_version_1.pt")
+HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def forecast_model():
-    return train(FINE, as_forecasts(COARSE, (1, 2), 50), lead=12).to_checkpoint()
+    return train(FINE, as_forecasts(COARSE, (1, 2), 50), lead=60).to_checkpoint()
 
 
 def test_the_command_writes_the_fine_grid(model, fieldsift_command, tmp_path):
@@ -80,7 +80,7 @@ def test_a_regional_model_cuts_its_box_out_of_a_global_file(region):
 
 def test_one_forecast_keeps_its_axes_and_warns_of_other_leads(forecast_model):
     forecast = as_forecasts(COARSE, (1, 2, 4), 1)
-    with pytest.warns(FieldsiftWarning, match="leads of 12 h, but not on 6, 24 h"):
+    with pytest.warns(FieldsiftWarning, match="leads of 60 h, but not on 30, 120 h"):
         result = upscale(forecast_model, forecast)
     assert result.t.dims == ("time", "prediction_timedelta", "lat", "lon")
     np.testing.assert_array_equal(result.prediction_timedelta, forecast.prediction_timedelta)
@@ -98,7 +98,7 @@ def test_an_undated_graphcast_forecast_is_given_its_start(forecast_model, recwar
 
 
 def test_repeating_beats_interpolating_the_rest_of_the_way():
-    truth = build_dataset(["a"], steps=40, shape=(32, 64), smoothness=2.5)
+    truth = build_dataset(["a"], steps=40, frequency="2D", shape=(32, 64), smoothness=2.5)
     middle, coarse = block_means(truth, 2), block_means(truth, 4).isel(time=slice(34, None))
     errors = {}
     for name in ("default", "bicubic"):
@@ -135,6 +135,16 @@ def test_the_fine_cells_of_an_archive_can_be_found_and_coarsened(model):
     )
 
 
+def test_new_files_are_read_as_those_of_training_were():
+    """A fill value that only the training's options declare is no temperature."""
+    lesson = lesson_on(FINE, COARSE, coarse_read={"missing": -9999})
+    coarse = COARSE.copy(deep=True)
+    coarse["t"][0, 1, 2] = -9999
+    result = upscale(Upscaler.train("bicubic", lesson).to_checkpoint(), coarse).t[0]
+    assert result[4:8, 8:12].isnull().all()
+    assert result.min() > 200
+
+
 def test_another_kind_of_model_is_refused(model):
     with pytest.raises(FieldsiftError, match="kind 'transfer'"):
         upscale(replace(model, kind="transfer"), COARSE)
@@ -145,7 +155,8 @@ def test_a_correction_between_sources_is_not_repeated(forecast_model):
         upscale(forecast_model, COARSE, repeat=2)
 
 
-def test_a_version_1_checkpoint_gives_what_it_gave():
-    case = xr.load_dataset(VERSION_1.with_suffix(".nc"))
-    coarse = block_means(case[["a"]], 2)
-    np.testing.assert_allclose(upscale(VERSION_1, coarse).a, case.upscaled, atol=1e-4)
+@pytest.mark.parametrize("name", ["default", "cautious"])
+def test_a_version_1_checkpoint_gives_what_it_gave(name):
+    case = xr.load_dataset(HERE / "upscaler_version_1.nc")
+    result = upscale(HERE / f"upscaler_version_1_{name}.pt", block_means(case[["a"]], 2))
+    np.testing.assert_allclose(result.a, case[name], atol=1e-4)

@@ -5,8 +5,7 @@ import xarray as xr
 
 from fieldsift.fitting import feed
 from fieldsift.fitting.tiling import apply_tiled
-from fieldsift.upscaling import lesson as lessons
-from fieldsift.upscaling import pairs
+from fieldsift.upscaling import setting
 from fieldsift.upscaling.apply import upscale
 from fieldsift.upscaling.upscaler import Upscaler
 from tests.builders import build_dataset
@@ -32,8 +31,8 @@ def test_it_beats_both_baselines(upscaler, lesson):
 @pytest.mark.parametrize("seed", range(3))
 def test_it_never_validates_worse_than_a_baseline(seed):
     """Unrelated sources, where there is nothing to learn and much to overfit."""
-    fine = build_dataset(steps=14, seed=seed)
-    lesson = lesson_on(fine, block_means(fine + build_dataset(steps=14, seed=seed + 9), 2), steps=5)
+    fine, noise = (build_dataset(steps=14, frequency="7D", seed=each) for each in (seed, seed + 9))
+    lesson = lesson_on(fine, block_means(fine + noise, 2), steps=5)
     own, cheap = (
         ratios(Upscaler.train(name, lesson), lesson, "validation")
         for name in ("default", "bicubic + bias")
@@ -52,7 +51,7 @@ def test_block_means_and_limits_hold_on_new_weather(upscaler):
 def test_the_network_learns_what_is_not_linear():
     """Stripes whose strength is the size of the block's mean, of either sign."""
     level = build_dataset(["a"], steps=60, shape=(4, 8), smoothness=0).a.values
-    fine = build_dataset(["a"], steps=60, shape=(8, 16))
+    fine = build_dataset(["a"], steps=60, frequency="1D", shape=(8, 16))
     blocks = level.repeat(2, axis=1).repeat(2, axis=2)
     fine["a"].values = blocks + 2 * abs(blocks) * np.tile([1, -1], 8)
     errors = []
@@ -72,6 +71,17 @@ def test_sunlight_carries_into_an_unseen_season():
     lesson = lesson_on(fine)
     assert ratios(Upscaler.train("default", lesson), lesson)["rsdt"] < 0.4
     assert ratios(Upscaler.train("bicubic + bias", lesson), lesson)["rsdt"] > 0.8
+
+
+def test_a_drift_within_one_season_is_not_carried_into_another():
+    """Stripes that strengthen through January and February, as the Sun happens to."""
+    fine = build_dataset(["a"], steps=240, shape=(8, 16))
+    fine["a"] += np.linspace(0, 1, 240)[:, None, None] * np.tile([1, -1], 8)
+    checkpoint, coarse = train(fine).to_checkpoint(), block_means(fine.isel(time=[0, 1]))
+    summer = coarse.assign_coords(time=coarse.time + np.timedelta64(180, "D"))
+    np.testing.assert_allclose(
+        upscale(checkpoint, summer).a, upscale(checkpoint, coarse).a, atol=1e-5
+    )
 
 
 def test_there_is_no_seam_between_tiles_or_at_the_date_line(upscaler):
@@ -138,8 +148,7 @@ def test_a_direction_is_sharpened_the_short_way_round():
 
 
 def test_an_archive_too_large_to_hold_gives_the_same_model(upscaler, lesson, monkeypatch):
-    monkeypatch.setattr(lessons, "POOL_BYTES", 0)
     monkeypatch.setattr(feed, "POOL_BYTES", 2**18)
-    monkeypatch.setattr(pairs, "_BLOCK_CELLS", 32 * 8)
+    monkeypatch.setattr(setting, "_COARSE_CELLS_AT_ONCE", 32 * 8)
     streamed = Upscaler.train("default", lesson)
     assert ratios(streamed, lesson) == pytest.approx(ratios(upscaler, lesson), rel=0.01)

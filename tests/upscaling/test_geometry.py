@@ -4,7 +4,8 @@ import torch
 
 from fieldsift.archive import Grid
 from fieldsift.errors import FieldsiftError
-from fieldsift.upscaling.geometry import Geometry, Window, subdivide
+from fieldsift.upscaling.geometry import Geometry, subdivide
+from fieldsift.upscaling.windows import Window
 
 
 def globe(step):

@@ -69,7 +69,7 @@ def test_an_unknown_network_is_named(hub):
 
 
 def test_each_loss_trains_its_own_network(hub):
-    fine, heads = weather(steps=20), []
+    fine, heads = weather(steps=20, frequency="5D"), []
     for loss in ("mse", "mae", "edge", "perceptual"):
         lesson = lesson_on(fine, loss=loss, perceptual_network="local")
         heads.append(Upscaler.train("default", lesson).model.corrector.network.body[-2].weight)

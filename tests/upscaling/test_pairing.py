@@ -14,7 +14,7 @@ from tests.upscaling.tasks import (
     weather,
 )
 
-FINE = weather(steps=30)
+FINE = weather(steps=30, frequency="6h")
 COARSE = block_means(FINE).drop_vars("orog")
 FORECASTS = as_forecasts(COARSE, leads=(1, 2, 4), starts=20)
 

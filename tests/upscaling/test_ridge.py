@@ -1,11 +1,9 @@
-import math
-
 import pytest
 import torch
 from torch.nn.functional import pixel_shuffle
 
 from fieldsift.upscaling import ridge as module
-from fieldsift.upscaling.ridge import Ridge, cell_features
+from fieldsift.upscaling.ridge import Ridge
 
 SHAPE = (3, 6)
 
@@ -16,8 +14,8 @@ def blocks(law, count, seed):
     return predictors, detail.expand(-1, 2, -1, -1)
 
 
-def fitted(law, parts=1, per_cell=34):
-    ridge = Ridge(SHAPE, True, channels=2, predictors=2, factor=2, per_cell=per_cell)
+def fitted(law, parts=1):
+    ridge = Ridge(SHAPE, True, predictors=2, factor=2, per_cell=[0, 0])
     training = list(zip(*(each.chunk(parts) for each in blocks(law, 200, 0)), strict=True))
     for fit in (ridge.fit_rows, ridge.fit_cells):
         fit(lambda: training, lambda: [blocks(law, 50, 1)], torch.ones(SHAPE))
@@ -55,17 +53,26 @@ def test_noise_is_left_alone():
     assert fitted(law)(predictors).std() < 0.1 * detail.std()
 
 
-def test_rows_serve_when_cells_have_no_room():
+def test_rows_serve_when_cells_have_no_room(monkeypatch):
+    monkeypatch.setattr(module, "_ALL_CELLS_BYTES", 0)
     law = LAWS["a gain for each row"]
+    ridge, (predictors, detail) = fitted(law), blocks(law, 5, 2)
+    assert ridge.per_cell == [0, 0]
+    torch.testing.assert_close(ridge(predictors)[:, 0], detail[:, 0], atol=0.01, rtol=0)
+
+
+def test_cells_are_fitted_a_few_at_a_time_within_the_room_for_sums(monkeypatch):
+    room, sizes, cell_sums = 3 * 2**14, [], Ridge._cell_sums
+
+    def noting(ridge, *arguments):
+        sums = cell_sums(ridge, *arguments)
+        sizes.append(sum(each.gram.nbytes + each.cross.nbytes for each in sums))
+        return sums
+
+    monkeypatch.setattr(module, "_PASS_BYTES", room)
+    monkeypatch.setattr(Ridge, "_cell_sums", noting)
+    law = LAWS["a gain for each cell"]
     predictors, detail = blocks(law, 5, 2)
-    torch.testing.assert_close(
-        fitted(law, per_cell=0)(predictors)[:, 0], detail[:, 0], atol=0.01, rtol=0
-    )
-
-
-@pytest.mark.parametrize("channels", [1, 4, 40, 400])
-def test_the_sums_stay_bounded_at_a_quarter_degree(channels):
-    cells = math.prod((180, 360))
-    count = cell_features(cells, channels, channels, 4)
-    assert 8 * cells * channels * count * (count + 16) <= module.CELL_BYTES
-    assert count >= 9 or channels > 4
+    torch.testing.assert_close(fitted(law)(predictors)[:, 0], detail[:, 0], atol=0.01, rtol=0)
+    assert len(sizes) > 3
+    assert max(sizes) <= room

@@ -13,9 +13,11 @@ import xarray as xr
 from fieldsift.archive import Archive, ReadOptions, open_archive
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.fitting.checkpoint import Checkpoint
-from fieldsift.upscaling.geometry import Window, subdivide
-from fieldsift.upscaling.matching import disagreement, list_hours
+from fieldsift.upscaling.geometry import subdivide
+from fieldsift.upscaling.matching.samples import list_hours
+from fieldsift.upscaling.matching.variables import disagreement
 from fieldsift.upscaling.upscaler import Upscaler
+from fieldsift.upscaling.windows import Window
 
 MOST_CELLS = 2**27
 """In one repeated field, which is held whole while it is made."""
@@ -40,7 +42,9 @@ def upscale(
     upscaler = Upscaler.load(model, device)
     _check_repeat(upscaler, repeat)
     names = [variable.name for variable in upscaler.setting.sources]
-    options = ReadOptions.model_validate({"start": start})
+    # The model finds its own cells, so only the box that training read is left out.
+    particular = {"start": start, "latitude": None, "longitude": None}
+    options = ReadOptions.model_validate(upscaler.history["reading"] | particular)
     archive = open_archive(source, options, variables=names, varying=names)
     _check_fields(upscaler, archive)
     grid, factor = upscaler.geometry.fine, upscaler.geometry.factor

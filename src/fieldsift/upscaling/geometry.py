@@ -8,81 +8,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from fieldsift.archive.grid import TOLERANCE, Grid, spacing, wrap
+from fieldsift.archive.grid import TOLERANCE, Grid, spacing
 from fieldsift.errors import FieldsiftError
 from fieldsift.upscaling.options import Region
 from fieldsift.upscaling.resampling import ACCURATE, Bicubic, subcells
-
-_FEWEST_CELLS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """Some rows and columns of a grid. The columns may run on across the end of a circle."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-
-    def cut(self, fields: np.ndarray) -> np.ndarray:
-        if (len(self.rows), len(self.columns)) == fields.shape[-2:] and self.columns[0] == 0:
-            return fields
-        return fields.take(self.rows, axis=-2).take(self.columns, axis=-1)
-
-    def of(self, grid: Grid) -> Grid:
-        x, periodic = grid.x[self.columns], grid.periodic and len(self.columns) == len(grid.x)
-        if grid.geographic:
-            x = (x[0] if periodic else wrap(x[0])) + (x - x[0]) % 360
-        positions = None if grid.positions is None else self.cut(grid.positions)
-        return Grid(grid.y[self.rows], x, grid.geographic, periodic, positions)
-
-    @classmethod
-    def whole(cls, grid: Grid) -> "Window":
-        return cls(*map(np.arange, grid.shape))
-
-    @classmethod
-    def inside(cls, grid: Grid, region: Region | None) -> "Window":
-        """The smallest window that holds every cell whose centre lies in the region."""
-        if region is None:
-            return cls.whole(grid)
-        if grid.latitude is None or grid.longitude is None:
-            raise FieldsiftError("This grid has no latitudes and longitudes to find a region by.")
-        south, north, west, east = region
-        width = 360 if east - west >= 360 else (east - west) % 360
-        slack = 1e-4  # An edge typed as 10.1 includes the float32 nearest to it.
-        inside = (grid.latitude >= south - slack) & (grid.latitude <= north + slack)
-        inside &= (grid.longitude - west + slack) % 360 <= width + 2 * slack
-        if min(inside.any(axis=0).sum(), inside.any(axis=1).sum()) < _FEWEST_CELLS:
-            raise FieldsiftError(
-                f"Latitude {south:g} to {north:g}, longitude {west:g} to {east:g} holds fewer "
-                f"than {_FEWEST_CELLS}x{_FEWEST_CELLS} cells of {grid}. The coarse grid, the fine "
-                "one and super_resolution.region must overlap."
-            )
-        return cls(_run(inside.max(axis=1), False), _run(inside.max(axis=0), grid.periodic))
-
-    @classmethod
-    def of_part(cls, part: Grid, grid: Grid) -> "Window":
-        """Like `find`, for a grid that is expected to have them."""
-        if window := cls.find(part, grid):
-            return window
-        raise FieldsiftError(f"The model needs {part}, which is no part of {grid}.")
-
-    @classmethod
-    def find(cls, part: Grid, grid: Grid) -> "Window | None":
-        """Where `grid` has the very cells of `part`, if it does."""
-        if part.difference(grid) is None:
-            return cls.whole(grid)
-        if not part.geographic and part.positions is None:
-            unlabelled = np.array_equal(grid.y, np.arange(len(grid.y))) and grid.positions is None
-            return cls.whole(grid) if unlabelled and grid.shape == part.shape else None
-        try:
-            row, column = grid.locate(part.latitude[0, 0], part.longitude[0, 0])  # type: ignore[index]
-        except FieldsiftError:
-            return None
-        rows, columns = row + np.arange(len(part.y)), column + np.arange(len(part.x))
-        window = cls(rows, columns % len(grid.x) if grid.periodic else columns)
-        if rows[-1] >= len(grid.y) or window.columns.max() >= len(grid.x):
-            return None
-        return window if part.difference(window.of(grid)) is None else None
+from fieldsift.upscaling.windows import FEWEST_CELLS, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +32,9 @@ class Geometry:
         cls, grid: Grid, factor: int, region: Region | None, first: tuple[int, int] = (0, 0)
     ) -> "Geometry":
         """Blocks are counted from the `first` row and column, whatever the region."""
-        if min(grid.shape) < _FEWEST_CELLS * factor:
+        if min(grid.shape) < FEWEST_CELLS * factor:
             raise FieldsiftError(
-                f"super_resolution.factor={factor} leaves fewer than {_FEWEST_CELLS} rows or "
+                f"super_resolution.factor={factor} leaves fewer than {FEWEST_CELLS} rows or "
                 f"columns of {grid}. Choose a smaller factor."
             )
         rows, columns = (
@@ -164,6 +94,8 @@ class Geometry:
     def pad(self, fields: np.ndarray, value: float | None = None) -> np.ndarray:
         """Fill up the last blocks of (..., Y, X) with `value`, or else by repeating the edge."""
         widths = [(0, 0)] * (fields.ndim - 2) + [(0, -n % self.factor) for n in self.fine.shape]
+        if not np.any(widths):
+            return fields
         if value is None:
             return np.pad(fields, widths, mode="edge")
         return np.pad(fields, widths, constant_values=value)
@@ -247,11 +179,3 @@ def _reach(grid: Grid, cells_of: Grid) -> Region:
         return south, north, grid.x[0] - run, grid.x[-1] + run
     # Gaussian rows stop short of the poles, yet stand for them.
     return -90 if south < rise - 90 else south, 90 if north > 90 - rise else north, 0, 360
-
-
-def _run(chosen: np.ndarray, periodic: bool) -> np.ndarray:
-    """From the first chosen cell to the last; on a circle, starting after the gap."""
-    cells = np.flatnonzero(chosen)
-    if periodic and not chosen.all():
-        return np.roll(cells, -int(np.diff(cells, prepend=cells[-1] - len(chosen)).argmax()))
-    return np.arange(cells[0], cells[-1] + 1)

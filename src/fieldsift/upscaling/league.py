@@ -12,6 +12,7 @@ from fieldsift.fitting.checkpoint import Checkpoint
 from fieldsift.fitting.engine import effort_of
 from fieldsift.metrics import Tally, power_spectrum
 from fieldsift.upscaling.lesson import Lesson
+from fieldsift.upscaling.models.cautious import FEWEST_DAYS, is_short
 from fieldsift.upscaling.options import COORDINATE_NETWORKS
 from fieldsift.upscaling.pairs import Pairs
 from fieldsift.upscaling.upscaler import Upscaler
@@ -52,7 +53,7 @@ def hold_league(lesson: Lesson) -> tuple[Checkpoint, dict[str, Any], xr.Dataset]
         "test_samples": len(pairs.split.test),
         "shown": pairs.source.samples.label(shown[0]),
         "notes": list(pairs.notes),
-        "warnings": list(pairs.split.warnings),
+        "warnings": [*pairs.split.warnings, *_caution(lesson)],
     }
     return checkpoint, league, _exhibits(pairs, shown, entries)
 
@@ -69,7 +70,7 @@ def score(
     ]
     baselines = [Tally(weights, is_angle=variable.is_angle) for variable in setting.variables]
     seconds, spectra = 0.0, np.zeros(())
-    for block in pairs.blocks(indices):
+    for block in (indices[part] for part in setting.blocks(len(indices))):
         coarse, truth = pairs.read(block)
         started = time.perf_counter()
         fields = upscaler.predict(coarse, pairs.fine.samples, block)
@@ -118,8 +119,23 @@ def _enter(lesson: Lesson, name: str) -> Entry:
     # After the maps, so that the timed passes are not the first.
     row, spectra = score(upscaler, pairs, pairs.fine.spread(pairs.split.test, count))
     checkpoint = upscaler.to_checkpoint() if name == lesson.options.model else None
-    row |= {"fit_seconds": fit_seconds, "choices": upscaler.model.choices}
+    row |= {"name": name, "fit_seconds": fit_seconds, "choices": upscaler.model.choices}
     return Entry(row, maps, spectra[:, :_MOST_EXHIBITS], checkpoint)
+
+
+def _caution(lesson: Lesson) -> list[str]:
+    if not is_short(lesson.pairs):
+        return []
+    warning = (
+        f"Training spans under {FEWEST_DAYS} days, so the test samples share its weather and "
+        "flatter every trained model."
+    )
+    if "default" in lesson.options.entrants:
+        warning += (
+            " The default model is therefore the cautious one: a filter and a shrunk bias, with "
+            "no network. A longer archive would give more detail."
+        )
+    return [warning]
 
 
 def _shown(lesson: Lesson) -> np.ndarray:

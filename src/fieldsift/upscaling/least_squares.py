@@ -1,12 +1,21 @@
 """Many ridge regressions at once, from sums of products, with the penalty chosen on held data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 _PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-_SOLVED_AT_ONCE = 2048
+_SOLVED_AT_ONCE = 128
+
+
+class Choice(NamedTuple):
+    """How many of the leading features to use, perhaps none, and the penalty on their weights."""
+
+    features: int
+    penalty: float
 
 
 @dataclass
@@ -27,6 +36,7 @@ class Sums:
         self.count += features.shape[1]
 
     def pooled(self, weights: Tensor) -> "Sums":
+        """One group, the weighted mean of these."""
         shares = (weights / weights.sum())[:, None, None]
         gram, cross = ((shares * each).sum(0, keepdim=True) for each in (self.gram, self.cross))
         return Sums(gram, cross, self.count)
@@ -35,46 +45,50 @@ class Sums:
         """The sums for what these weights leave unexplained."""
         return Sums(self.gram, self.cross - self.gram @ weights, self.count)
 
-    def means(self, groups: slice, features: int) -> tuple[Tensor, Tensor]:
-        gram, cross = self.gram[groups, :features, :features], self.cross[groups, :features]
-        return gram.double() / max(self.count, 1), cross.double() / max(self.count, 1)
+    def solve(self, choice: Choice) -> Tensor:
+        """The weights, as (groups, chosen features, outputs)."""
+        ridge = choice.penalty * torch.eye(choice.features, dtype=torch.float64)
+        means = self.means(choice.features)
+        return torch.cat([torch.linalg.solve(gram + ridge, cross).float() for gram, cross in means])
+
+    def means(self, features: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Both sums over the count, in double precision and so only a few groups at a time."""
+        count = max(self.count, 1)
+        grams = self.gram[:, :features, :features].split(_SOLVED_AT_ONCE)
+        crosses = self.cross[:, :features].split(_SOLVED_AT_ONCE)
+        for gram, cross in zip(grams, crosses, strict=True):
+            yield gram.double() / count, cross.double() / count
+
+
+def choose(seen: Sums, held: Sums, area: Tensor, leading: int) -> Choice:
+    """What has the least error on `held`, over all groups weighted by their `area`.
+
+    The candidates are no features, and each penalty with the `leading` features or with all.
+    """
+    features = seen.cross.shape[1]
+    changes = {Choice(0, 0.0): 0.0}
+    for count in sorted({min(leading, features), features}):
+        parts = map(_changes, seen.means(count), held.means(count))
+        totals = area.double() @ torch.cat(list(parts))
+        for penalty, total in zip(_PENALTIES, totals.tolist(), strict=True):
+            changes[Choice(count, penalty)] = total
+    return min(changes, key=changes.__getitem__)
 
 
 def best_weights(seen: Sums, held: Sums, area: Tensor, leading: int) -> Tensor:
-    """The weights with the least error on `held`; zeros if none beat predicting zero.
-
-    The candidates are each penalty, with the `leading` features alone or with all. One serves all
-    groups, whose errors are weighted by `area`.
-    """
-    groups, features, _ = seen.cross.shape
-    parts = [slice(start, start + _SOLVED_AT_ONCE) for start in range(0, groups, _SOLVED_AT_ONCE)]
-    changes = {
-        (count, penalty): float(change)
-        for count in {min(leading, features), features}
-        for penalty, change in zip(
-            _PENALTIES,
-            torch.stack([_changes(seen, held, area, part, count) for part in parts]).sum(dim=0),
-            strict=True,
-        )
-    }
-    count, penalty = min(changes, key=changes.__getitem__)
-    weights = torch.zeros_like(seen.cross)
-    if changes[count, penalty] < 0:
-        for part in parts:
-            gram, cross = seen.means(part, count)
-            gram.diagonal(dim1=1, dim2=2).add_(penalty)
-            weights[part, :count] = torch.linalg.solve(gram, cross).float()
+    """Solve with what `choose` picks. Features that it leaves out get zeros."""
+    choice, weights = choose(seen, held, area, leading), torch.zeros_like(seen.cross)
+    weights[:, : choice.features] = seen.solve(choice)
     return weights
 
 
-def _changes(seen: Sums, held: Sums, area: Tensor, part: slice, features: int) -> Tensor:
-    """For each penalty, the change in squared error on `held`: W'(X'X)W - 2 W'(X'Y)."""
-    gram, cross = seen.means(part, features)
-    held_gram, held_cross = held.means(part, features)
+def _changes(seen: tuple[Tensor, Tensor], held: tuple[Tensor, Tensor]) -> Tensor:
+    """(groups, penalties): the change in squared error on `held`, W'(X'X)W - 2 W'(X'Y)."""
+    (gram, cross), (held_gram, held_cross) = seen, held
     # In the eigenvectors' basis a penalty only rescales each row of the weights.
     variances, basis = torch.linalg.eigh(gram)
     cross = basis.mT @ cross
     quadratic = (basis.mT @ held_gram @ basis) * (cross @ cross.mT)
     linear = ((basis.mT @ held_cross) * cross).sum(dim=2, keepdim=True)
     scales = 1 / (variances[..., None] + torch.tensor(_PENALTIES))
-    return area[part].double() @ (scales * (quadratic @ scales - 2 * linear)).sum(dim=1)
+    return (scales * (quadratic @ scales - 2 * linear)).sum(dim=1)

@@ -1,46 +1,31 @@
 """What a model is given to learn from. The test samples are not among it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fieldsift.fitting.engine import Engine, effort_of
-from fieldsift.fitting.feed import POOL_BYTES, Feed, Source
+from fieldsift.fitting.feed import Feed, Source
 from fieldsift.fitting.loop import Learner, fit
-from fieldsift.fitting.pool import Layers, Pool
+from fieldsift.fitting.pool import Batch, Layers, Pool
 from fieldsift.fitting.recipe import Recipe
 from fieldsift.parameters import RunOptions
-from fieldsift.progress import track
 from fieldsift.upscaling.losses import Loss, make_loss
 from fieldsift.upscaling.options import SuperResolutionOptions
-from fieldsift.upscaling.pairs import Example, Pairs
+from fieldsift.upscaling.pairs import Example, Examples, Pairs
 
 _STEPS = {"quick": 400, "standard": 2000, "thorough": 10000}
 # Means and regressions read about this many fine values, within these numbers of samples.
 _VALUES = {"quick": 2**28, "standard": 2**30, "thorough": 2**32}
 _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 4096
 _VALIDATION_CELLS = 2**19
-
-
-class Examples:
-    """Blocks of examples to go through again and again, kept in memory if they are small."""
-
-    def __init__(self, pairs: Pairs, indices: np.ndarray) -> None:
-        self._pairs, self._indices = pairs, indices
-        small = 3 * 4 * len(indices) * pairs.values_per_sample <= POOL_BYTES
-        self._kept = list(self._read()) if small else None
-
-    def __iter__(self) -> Iterator[Example]:
-        return iter(self._kept or self._read())
-
-    def _read(self) -> Iterable[Example]:
-        return map(self._pairs.example, track(self._pairs.blocks(self._indices), "reading"))
 
 
 @dataclass(frozen=True)
@@ -73,15 +58,16 @@ class Lesson:
         count = int(np.clip(wanted, _FEWEST_SAMPLES, _MOST_SAMPLES))
         return Examples(self.pairs, self.pairs.fine.spread(indices, count))
 
-    def source(self, layers: Callable[[Example], Layers], shared: Layers) -> Source:
+    def source(self, layers: Callable[[Example], Batch], shared: Layers) -> Source:
         """Training examples of these layers, and `weights`."""
-        pairs, setting = self.pairs, self.pairs.setting
-        return Source(
-            pairs.fine,
-            lambda indices: layers(pairs.example(indices)),
-            {**shared, "weights": setting.area},
-            setting.geometry.fine.periodic,
-        )
+
+        def load(indices: np.ndarray) -> Batch:
+            parts = [layers(example) for example in Examples(self.pairs, indices)]
+            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+        setting = self.pairs.setting
+        shared = {**shared, "weights": setting.area}
+        return Source(self.pairs.fine, load, shared, setting.geometry.fine.periodic)
 
     def train(
         self,
@@ -109,7 +95,7 @@ class Lesson:
         )
 
 
-def _mean_loss(loss: Callable[[dict[str, Tensor]], Tensor], pool: Pool, engine: Engine) -> float:
+def _mean_loss(loss: Callable[[Batch], Tensor], pool: Pool, engine: Engine) -> float:
     with engine.exact():
         sums = [float(loss(batch)) * len(batch["weights"]) for batch in pool.batches()]
     return math.fsum(sums) / len(pool)

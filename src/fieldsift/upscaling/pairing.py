@@ -12,17 +12,17 @@ from fieldsift.archive import (
     compute_statistics,
     split_samples,
 )
-from fieldsift.archive.clock import DAY
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.context import Clock
-from fieldsift.upscaling.geometry import Geometry, Window
-from fieldsift.upscaling.matching import check_sizes, match_samples, match_variables
+from fieldsift.upscaling.geometry import Geometry
+from fieldsift.upscaling.matching.samples import match_samples
+from fieldsift.upscaling.matching.variables import check_sizes, match_variables
 from fieldsift.upscaling.options import SuperResolutionOptions
 from fieldsift.upscaling.pairs import Pairs
 from fieldsift.upscaling.setting import Setting
+from fieldsift.upscaling.windows import Window
 
 _CHECKED_VALUES = 2**23
-_FEWEST_DAYS = 3
 _MEAN_TOLERANCE = 0.05  # Of the variation within blocks. It allows for area weights and packing.
 
 
@@ -81,7 +81,7 @@ def _assemble(
         Statistics(chosen.drop_dims(chosen["valid"].dims[1:])),
         window.cut(fine.static),
         window.cut(statistics.valid(fine.names)),
-        _clock(fine, split, statistics),
+        Clock.of(fine.samples, split.train, statistics.covers_year),
         tuple(geometry.nested and not variable.is_angle for variable in variables),
     )
     if empty := np.array(fine.names)[~setting.valid.any(axis=(1, 2))].tolist():
@@ -91,14 +91,6 @@ def _assemble(
         )
     ranges = tuple(float(np.ptp(statistics.range(name))) for name in fine.names)
     return Pairs(fine, coarse, split, setting, ranges, notes)
-
-
-def _clock(fine: Archive, split: Split, statistics: Statistics) -> Clock:
-    """Within a day or two the hour is only a trend, and a model would extrapolate it."""
-    ticks = fine.samples.ticks
-    if ticks is None or np.ptp(ticks[split.train]) < _FEWEST_DAYS * DAY:
-        return Clock()
-    return Clock.of(fine.samples, split.train, statistics.covers_year)
 
 
 def _compare_values(pairs: Pairs) -> Pairs:

@@ -1,16 +1,16 @@
 """Coarse and fine fields of the same moments, read as they are needed."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
 
 from fieldsift.archive import Archive, Grid, Split, Variable
-from fieldsift.upscaling.geometry import Window
+from fieldsift.progress import track
 from fieldsift.upscaling.setting import Inputs, Setting
-
-_BLOCK_VALUES, _BLOCK_CELLS = 2**24, 2**19
+from fieldsift.upscaling.windows import Window
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Example:
 
     @property
     def detail(self) -> Tensor:
-        """What interpolation misses."""
+        """What interpolation misses, as a new tensor."""
         return self.truth - self.inputs.smooth
 
 
@@ -47,12 +47,6 @@ class Pairs:
     def values_per_sample(self) -> int:
         return len(self.setting.owners) * math.prod(self.setting.geometry.fine.shape)
 
-    def blocks(self, indices: np.ndarray) -> list[np.ndarray]:
-        """The indices in runs that are small enough to read at once."""
-        cells = math.prod(self.setting.geometry.blocks)
-        size = max(1, min(_BLOCK_VALUES // self.values_per_sample, _BLOCK_CELLS // cells))
-        return np.array_split(indices, math.ceil(len(indices) / size))
-
     def read(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coarse and the fine fields, physical."""
         setting = self.setting
@@ -67,6 +61,18 @@ class Pairs:
         if self.coarse is not None and (missing := np.isnan(coarse)).any():
             fine = np.where(self.setting.geometry.nearest(missing), np.nan, fine)
         return Example(inputs, fine, self.setting.encode(self.setting.geometry.pad(fine, np.nan)))
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some samples, to go through a block at a time. Each pass reads them again."""
+
+    pairs: Pairs
+    indices: np.ndarray
+
+    def __iter__(self) -> Iterator[Example]:
+        for part in track(self.pairs.setting.blocks(len(self.indices)), "Reading"):
+            yield self.pairs.example(self.indices[part])
 
 
 def _read_part(

@@ -1,5 +1,6 @@
 """What every model knows of its task, and the passage between physical fields and channels."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from fieldsift.archive import Samples, Statistics, Variable
 from fieldsift.fitting.context import Clock
 from fieldsift.upscaling.geometry import Geometry
 from fieldsift.upscaling.resampling import block_mean, fill_gaps
+
+_FINE_VALUES_AT_ONCE, _COARSE_CELLS_AT_ONCE = 2**21, 2**15
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,13 @@ class Setting:
         weights = self.geometry.pad(self.geometry.fine.area_weights, 0)
         return torch.from_numpy(weights)[None, None]
 
+    def blocks(self, count: int, growth: int = 1) -> list[slice]:
+        """Runs of samples that are small enough to work on, on grids `growth` times as fine."""
+        cells = math.prod(self.geometry.blocks) * growth**2
+        values = cells * self.geometry.factor**2 * len(self.owners)
+        size = max(1, min(_FINE_VALUES_AT_ONCE // values, _COARSE_CELLS_AT_ONCE // cells))
+        return [slice(start, start + size) for start in range(0, count, size)]
+
     def encode(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(self.scaling.encode(values, self.names, "global")).float()
 
@@ -71,8 +81,14 @@ class Setting:
         return values
 
     def coarsen(self, fine: np.ndarray) -> np.ndarray:
-        """Block means of physical (n, variables, Y, X) fields."""
-        return coarsen(fine, self.variables, self.geometry.factor)
+        """Plain block means of physical fields; for a direction, that of the mean unit vector."""
+        fields, factor = torch.from_numpy(fine), self.geometry.factor
+        means = block_mean(fields, factor)
+        for position in (i for i, variable in enumerate(self.variables) if variable.is_angle):
+            angle = fields[:, [position]].deg2rad()
+            east, north = block_mean(angle.sin(), factor), block_mean(angle.cos(), factor)
+            means[:, [position]] = torch.atan2(east, north).rad2deg() % 360
+        return means.numpy()
 
     def inputs(self, physical: np.ndarray, samples: Samples, indices: np.ndarray) -> Inputs:
         geometry = self.geometry
@@ -118,14 +134,3 @@ class Setting:
             Clock(**description["clock"]),
             tuple(description["conserved"]),
         )
-
-
-def coarsen(fine: np.ndarray, variables: tuple[Variable, ...], factor: int) -> np.ndarray:
-    """Plain means over blocks; for a direction, that of the mean unit vector."""
-    fields = torch.from_numpy(fine)
-    means = block_mean(fields, factor)
-    for position in (i for i, variable in enumerate(variables) if variable.is_angle):
-        angle = fields[:, [position]].deg2rad()
-        east, north = block_mean(angle.sin(), factor), block_mean(angle.cos(), factor)
-        means[:, [position]] = torch.atan2(east, north).rad2deg() % 360
-    return means.numpy()

@@ -1,6 +1,5 @@
 """A trained model, as it is saved and applied."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,28 @@ from fieldsift.archive import Grid, Samples
 from fieldsift.fitting.checkpoint import Checkpoint
 from fieldsift.fitting.engine import Engine, seeded
 from fieldsift.upscaling.constraints import conserve
-from fieldsift.upscaling.geometry import Geometry, Window
+from fieldsift.upscaling.geometry import Geometry
 from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.models.baselines import BiasCorrected, Interpolation
+from fieldsift.upscaling.models.blend import Blend
+from fieldsift.upscaling.models.cautious import Cautious, is_short
 from fieldsift.upscaling.models.convolutional import Convolutional
 from fieldsift.upscaling.models.default import Default
 from fieldsift.upscaling.models.implicit import Implicit
 from fieldsift.upscaling.options import COORDINATE_NETWORKS
 from fieldsift.upscaling.resampling import Bicubic, fill_gaps
 from fieldsift.upscaling.setting import Setting
+from fieldsift.upscaling.windows import Window
 
 KIND = "upscaler"
 MODELS: dict[str, type[Interpolation]] = {
     "bicubic": Interpolation,
     "bicubic + bias": BiasCorrected,
     "default": Default,
+    "cautious": Cautious,
     **dict.fromkeys(("srcnn", "residual-srcnn", "unet", "srgan"), Convolutional),
     **dict.fromkeys(COORDINATE_NETWORKS, Implicit),
 }
-_VALUES_AT_ONCE, _CELLS_AT_ONCE = 2**22, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,10 @@ class Upscaler:
 
     @classmethod
     def train(cls, name: str, lesson: Lesson) -> "Upscaler":
-        pairs, family = lesson.pairs, MODELS[name]
+        """On a short archive, the default model is the cautious one."""
+        pairs = lesson.pairs
+        name = "cautious" if name == "default" and is_short(pairs) else name
+        family = MODELS[name]
         design = family.plan(name, lesson)
         with seeded(lesson.run.seed):
             model = family(pairs.setting, design)
@@ -52,6 +57,7 @@ class Upscaler:
         history = {
             "coarsened": pairs.coarse is None,
             "leads": [] if leads is None else np.unique(leads[pairs.split.train]).tolist(),
+            "reading": pairs.source.options.for_new_files().model_dump(mode="json"),
             "loss": lesson.options.loss,
             "seed": lesson.run.seed,
             "fingerprint": pairs.fine.fingerprint,
@@ -107,10 +113,7 @@ class Upscaler:
         growth = self.geometry.factor ** (repeat - 1)
         rows, columns = (size * growth for size in self.geometry.fine.shape)
         fine = np.empty((*coarse.shape[:2], rows, columns), np.float32)
-        cells = math.prod(self.geometry.blocks) * growth**2
-        size = max(1, min(_VALUES_AT_ONCE // math.prod(fine.shape[1:]), _CELLS_AT_ONCE // cells))
-        for start in range(0, len(coarse), size):
-            part = slice(start, start + size)
+        for part in self.setting.blocks(len(coarse), growth):
             inputs = self.setting.inputs(coarse[part], samples, indices[part])
             fields = self.model.predict(inputs, self.engine)
             for _ in range(repeat - 1):
@@ -124,6 +127,6 @@ class Upscaler:
         smooth = Bicubic.by(factor, fields.shape[-2:], periodic)(coarse)
         finer = setting.decode(self.model.repeat(coarse, smooth, self.engine))
         finer[np.isnan(fields).repeat(factor, axis=-2).repeat(factor, axis=-1)] = np.nan
-        if isinstance(self.model, Default):
+        if isinstance(self.model, Blend):
             conserve(finer, fields, setting.variables, setting.conserved)
         return finer

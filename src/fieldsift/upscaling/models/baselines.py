@@ -75,8 +75,10 @@ class CellMeans:
         self._total, self._count = torch.zeros(()), torch.zeros(())
 
     def add(self, block: Tensor) -> None:
-        self._total = self._total + block.nansum(dim=0).double()
-        self._count = self._count + block.isfinite().sum(dim=0)
+        total, count = block.sum(dim=0), torch.tensor(len(block))
+        if total.sum().isnan():  # Counting each cell's values takes several times as long.
+            total, count = block.nansum(dim=0), block.isfinite().sum(dim=0)
+        self._total, self._count = total.double().add_(self._total), self._count + count
 
     @property
     def mean(self) -> Tensor:

@@ -15,10 +15,10 @@ from fieldsift.fitting.loop import Learner
 from fieldsift.fitting.pool import Batch
 from fieldsift.fitting.tiling import apply_tiled
 from fieldsift.networks.subpixel import PlaceCode, SubpixelNetwork
-from fieldsift.upscaling.lesson import Examples, Lesson
+from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.losses import Loss
 from fieldsift.upscaling.models.baselines import cell_means
-from fieldsift.upscaling.pairs import Example
+from fieldsift.upscaling.pairs import Example, Examples
 from fieldsift.upscaling.resampling import block_mean
 from fieldsift.upscaling.setting import Setting
 
@@ -70,7 +70,8 @@ class Corrector(nn.Module):
         def layers(example: Example) -> dict[str, Tensor]:
             features, error = leftover(example)
             base = {"base": (example.truth - error).nan_to_num()} if lesson.loss.features else {}
-            return {"features": features, "error": error} | base
+            # Half precision is ample for a target, and lets a pool hold twice the samples.
+            return {"features": features, "error": error.half()} | base
 
         source = lesson.source(layers, {"cells": self.cells, "fixed": self.fixed})
         learner = Learner(self, partial(self._loss, lesson.loss))
@@ -85,7 +86,7 @@ class Corrector(nn.Module):
 
     def _loss(self, loss: Loss, batch: Batch) -> Tensor:
         inputs = torch.cat([batch["features"], self.place(batch["cells"], batch["fixed"])], dim=1)
-        estimate, error = self.unit * self.network(inputs), batch["error"]
+        estimate, error = self.unit * self.network(inputs), batch["error"].float()
         if "base" in batch:  # An image network must see whole fields.
             estimate, error = estimate + batch["base"], error + batch["base"]
         return loss(estimate, error, batch["weights"], self.unit)

@@ -1,52 +1,40 @@
 """The default model: interpolation, a regression on it, and a network that corrects the rest."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fieldsift.fitting.engine import Engine
-from fieldsift.metrics import difference
-from fieldsift.upscaling.constraints import conserve
-from fieldsift.upscaling.lesson import Examples, Lesson
-from fieldsift.upscaling.models.baselines import BiasCorrected, CellMeans
+from fieldsift.upscaling.lesson import Lesson
+from fieldsift.upscaling.models.baselines import CellMeans
+from fieldsift.upscaling.models.blend import BICUBIC, Blend, Mix
 from fieldsift.upscaling.models.corrector import Corrector
 from fieldsift.upscaling.models.sunlight import Sunlight
-from fieldsift.upscaling.pairs import Example
+from fieldsift.upscaling.pairs import Example, Examples
 from fieldsift.upscaling.resampling import block_mean
-from fieldsift.upscaling.ridge import Filter, Ridge, cell_features
+from fieldsift.upscaling.ridge import Ridge
 from fieldsift.upscaling.setting import Inputs, Setting
 
-
-class Mix(NamedTuple):
-    """How much of each part a variable gets, and whether its block means may be enforced."""
-
-    bias: float
-    regression: float
-    network: float
-    conserving: bool = True
-
-
-# The baselines themselves are here, so no variable can validate worse than they do.
-MIXES = {
-    "regression + network": Mix(1, 1, 1),
-    "regression + half the network": Mix(1, 1, 0.5),
-    "regression": Mix(1, 1, 0),
-    "bicubic + bias": Mix(1, 0, 0),
-    "bicubic": Mix(0, 0, 0),
-    "bicubic + bias, unconstrained": Mix(1, 0, 0, conserving=False),
-    "bicubic, unconstrained": Mix(0, 0, 0, conserving=False),
-}
 _SHARED_FIT_SHARE = 1 / 8  # Weights that many cells share need few samples.
+_LOCAL_HOUR = slice(1, 3)  # Among the channels of a clock without seasons.
 
 
-class Default(BiasCorrected):
+class Default(Blend):
     """Sharpens all variables together, and works on the coarse grid."""
 
+    # The baselines themselves are here, so no variable can validate worse than they do.
+    mixes: ClassVar = {
+        "regression + network": Mix((1, 1, 1)),
+        "regression + half the network": Mix((1, 1, 0.5)),
+        "regression": Mix((1, 1)),
+        "bicubic + bias": Mix((1,)),
+        "bicubic + bias, unconstrained": Mix((1,), conserving=False),
+        **BICUBIC,
+    }
     centre: Tensor
     spread: Tensor
 
@@ -59,66 +47,49 @@ class Default(BiasCorrected):
         self.ridge = Ridge(
             geometry.blocks,
             geometry.fine.periodic,
-            channels=channels,
             predictors=predictors,
             factor=geometry.factor,
             per_cell=design["features_per_cell"],
         )
         self.corrector = Corrector(setting, predictors + channels, **design["network"])
-        self.filter = Filter(channels, geometry.factor)
 
     @classmethod
     def plan(cls, name: str, lesson: Lesson) -> dict[str, Any]:
         setting, pairs = lesson.pairs.setting, lesson.pairs
-        cells, channels = math.prod(setting.geometry.blocks), len(setting.owners)
         first = pairs.example(pairs.split.train[:1])
-        predictors = _fields_and_clock(setting, first.inputs).shape[1]
         return {
-            "predictors": predictors,
-            "features_per_cell": cell_features(
-                cells, channels, predictors, setting.geometry.factor
-            ),
+            "predictors": _fields_and_clock(setting, first.inputs).shape[1],
+            "features_per_cell": [0] * len(setting.owners),
             "network": Corrector.plan(lesson),
-            "mixes": [next(iter(MIXES))] * len(setting.variables),
         }
 
     @property
     def needs_dates(self) -> bool:
-        return self.design["predictors"] > len(self.setting.owners)
-
-    @property
-    def choices(self) -> list[tuple[str, bool]]:
-        chosen = zip(self.design["mixes"], self.setting.conserved, strict=True)
-        return [(mix, conserved and MIXES[mix].conserving) for mix, conserved in chosen]
+        timed = self.design["predictors"] > len(self.setting.owners)
+        return timed or bool(self.sunlight.gains.any())
 
     def learn(self, lesson: Lesson) -> None:
-        split = lesson.pairs.split
-        training, validation = map(lesson.examples, (split.train, split.validation))
-        few, few_held = (
-            lesson.examples(part, _SHARED_FIT_SHARE) for part in (split.train, split.validation)
-        )
+        parts = lesson.pairs.split.train, lesson.pairs.split.validation
+        training, validation = map(lesson.examples, parts)
+        few, few_held = (lesson.examples(part, _SHARED_FIT_SHARE) for part in parts)
         self._learn_means(training)
-        self.sunlight.fit(
-            lambda: ((each.inputs, each.detail - self.bias) for each in few), self.setting.area
-        )
+        self.sunlight.fit((each.inputs, each.detail - self.bias) for each in few)
         area = block_mean(self.setting.area, self.setting.geometry.factor)[0, 0]
         self.ridge.fit_rows(partial(self._anomalies, few), partial(self._anomalies, few_held), area)
         self.ridge.fit_cells(
             partial(self._anomalies, training), partial(self._anomalies, validation), area
         )
-        self.design["features_per_cell"] = self.ridge.by_cell.shape[2]
-        if lesson.pairs.coarse is None:
-            periodic = self.setting.geometry.fine.periodic
-            self.filter.fit(partial(_details, few), partial(_details, few_held), periodic)
+        self.design["features_per_cell"] = self.ridge.per_cell
+        if lesson.pairs.coarse is None:  # Only such a model can be repeated.
+            self.fit_filter(few, few_held)
         self.corrector.learn(lesson, self._left_by_regression, few_held)
-        self._choose_mixes(validation, lesson.engine)
+        self.choose_mixes(validation, lesson.engine)
 
-    def predict(self, inputs: Inputs, engine: Engine) -> np.ndarray:
-        mixes = [MIXES[name] for name in self.design["mixes"]]
-        return self._blend(inputs, self._parts(inputs, engine), mixes)
-
-    def repeat(self, coarse: Tensor, smooth: Tensor, engine: Engine) -> Tensor:
-        return smooth + self.filter(coarse, self.setting.geometry.fine.periodic)
+    def parts(self, inputs: Inputs, engine: Engine) -> Iterator[Tensor]:
+        yield self.bias
+        detail, features = self._regression(inputs)
+        yield detail
+        yield self.corrector.predict(features, engine)
 
     def _learn_means(self, training: Examples) -> None:
         details, fields, squares = CellMeans(), CellMeans(), CellMeans()
@@ -142,7 +113,7 @@ class Default(BiasCorrected):
     def _anomalies(self, examples: Examples) -> Iterator[tuple[Tensor, Tensor]]:
         for example in examples:
             known = self.bias + self.sunlight(example.inputs)
-            yield self._predictors(example.inputs), example.detail - known
+            yield self._predictors(example.inputs), example.detail.sub_(known)
 
     def _regression(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The regression's detail, and the network's input."""
@@ -153,45 +124,13 @@ class Default(BiasCorrected):
 
     def _left_by_regression(self, example: Example) -> tuple[Tensor, Tensor]:
         detail, features = self._regression(example.inputs)
-        return features, example.detail - self.bias - detail
-
-    def _parts(self, inputs: Inputs, engine: Engine) -> tuple[Tensor, ...]:
-        detail, features = self._regression(inputs)
-        if not any(MIXES[name].network for name in self.design["mixes"]):
-            return self.bias, detail
-        return self.bias, detail, self.corrector.predict(features, engine)
-
-    def _blend(self, inputs: Inputs, parts: tuple[Tensor, ...], mixes: list[Mix]) -> np.ndarray:
-        setting, channels = self.setting, inputs.smooth.clone()
-        shares = torch.tensor([mixes[owner][:3] for owner in setting.owners], dtype=torch.float32)
-        for part, share in zip(parts, shares.T, strict=False):
-            channels.addcmul_(part, share[:, None, None])
-        values = setting.physical(channels, inputs)
-        conserving = [
-            each and mix.conserving for each, mix in zip(setting.conserved, mixes, strict=True)
-        ]
-        return conserve(values, inputs.physical, setting.variables, conserving)
-
-    def _choose_mixes(self, validation: Examples, engine: Engine) -> None:
-        variables, area = self.setting.variables, self.setting.geometry.fine.area_weights
-        errors = np.zeros((len(MIXES), len(variables)))
-        for example in validation:
-            parts = self._parts(example.inputs, engine)
-            for row, mix in zip(errors, MIXES.values(), strict=True):
-                fields = self._blend(example.inputs, parts, [mix] * len(variables))
-                for position, variable in enumerate(variables):
-                    error = difference(
-                        fields[:, position], example.fine[:, position], variable.is_angle
-                    )
-                    row[position] += np.nansum(area * np.square(error, dtype=np.float64))
-        self.design["mixes"] = [list(MIXES)[best] for best in errors.argmin(axis=0)]
+        return features, example.detail.sub_(self.bias).sub_(detail)
 
 
 def _fields_and_clock(setting: Setting, inputs: Inputs) -> Tensor:
     geometry = setting.geometry
     clock = setting.clock.channels(inputs.samples, inputs.indices, geometry.coarse)
+    if not setting.clock.yearly and geometry.coarse.latitude is not None:
+        # Within part of a year the Sun's course is only a trend, which must not be extrapolated.
+        clock = clock[:, _LOCAL_HOUR]
     return torch.cat([inputs.coarse, geometry.to_blocks(torch.from_numpy(clock))], dim=1)
-
-
-def _details(examples: Examples) -> Iterator[tuple[Tensor, Tensor]]:
-    return ((example.inputs.coarse, example.detail) for example in examples)

@@ -3,13 +3,13 @@
 Nothing learned cell by cell carries it into a season that training did not see.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
 from fieldsift.fitting.context import Clock
-from fieldsift.upscaling.models.baselines import cell_means
+from fieldsift.upscaling.models.baselines import CellMeans
 from fieldsift.upscaling.resampling import block_mean
 from fieldsift.upscaling.setting import Inputs, Setting
 
@@ -24,7 +24,7 @@ class Sunlight(nn.Module):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__()
-        self.geometry = setting.geometry
+        self.geometry, self.area = setting.geometry, setting.area
         known = setting.clock.dated and self.geometry.nested and self.geometry.fine.geographic
         self.clock = Clock(dated=known, daily=setting.clock.daily)
         maps = (1 + self.clock.daily) * known
@@ -36,21 +36,30 @@ class Sunlight(nn.Module):
             return 0.0
         return torch.einsum("ck,nkyx->ncyx", self.gains, self._detail(inputs) - self.mean)
 
-    def fit(self, blocks: Callable[[], Iterable[tuple[Inputs, Tensor]]], area: Tensor) -> None:
+    def fit(self, blocks: Iterable[tuple[Inputs, Tensor]]) -> None:
         """Regress anomalies of detail on the Sun's, keeping the channels that it much explains."""
         if not self.clock.dated:
             return
-        self.mean = cell_means(self._detail(inputs) for inputs, _ in blocks())
-        gram = cross = total = torch.zeros(())
-        for inputs, targets in blocks():
-            sun, targets = (
-                (each * area.sqrt()).transpose(0, 1).flatten(1)
-                for each in (self._detail(inputs) - self.mean, targets.nan_to_num())
-            )
-            gram, cross = gram + sun @ sun.T, cross + sun @ targets.T
-            total = total + targets.square().sum(dim=1)
+        suns, anomalies, count = CellMeans(), CellMeans(), 0
+        gram = cross = total = torch.zeros((), dtype=torch.float64)
+        for inputs, targets in blocks:
+            sun, targets = self._detail(inputs), targets.nan_to_num()
+            suns.add(sun)
+            anomalies.add(targets)
+            count += len(sun)
+            gram, cross = gram + self._products(sun, sun), cross + self._products(sun, targets)
+            total = total + (targets.square_() * self.area).sum(dim=(0, 2, 3))
+        # Sums about each cell's mean, which is known only now.
+        self.mean = suns.mean.float()
+        gram -= count * self._products(self.mean[None], self.mean[None])
+        cross -= count * self._products(self.mean[None], anomalies.mean.float()[None])
         gains = torch.linalg.pinv(gram, rtol=1e-6, hermitian=True) @ cross
-        self.gains = (gains * ((gains * cross).sum(dim=0) > _LEAST_SHARE_EXPLAINED * total)).T
+        telling = (gains * cross).sum(dim=0) > _LEAST_SHARE_EXPLAINED * total
+        self.gains = (gains * telling).T.float()
+
+    def _products(self, first: Tensor, second: Tensor) -> Tensor:
+        """Between each two channels of (n, c, y, x), summed over the samples and the area."""
+        return ((first * self.area).flatten(2) @ second.flatten(2).mT).double().sum(dim=0)
 
     def _detail(self, inputs: Inputs) -> Tensor:
         channels = self.clock.channels(inputs.samples, inputs.indices, self.geometry.fine)
