@@ -38,11 +38,10 @@ def test_the_nearest_column_of_a_globe_may_be_the_first():
 
 
 @pytest.mark.parametrize("grid", [PACIFIC, curvilinear(PACIFIC)])
-def test_grids_are_coarsened_cut_refined_and_saved(grid):
+def test_grids_are_coarsened_cut_and_saved(grid):
     coarse = grid.coarsen(2)
     assert_allclose(coarse.longitude[0] % 360, [178.5, 180.5, 182.5], atol=1e-3)
     assert_allclose(coarse.latitude[:, 0], [0.5, 2.5], atol=1e-3)
-    assert coarse.with_axes(grid.y, grid.x).difference(grid) is None
     assert "2x3" in grid.difference(coarse)
     assert grid.window([0, 1], [0, 1]).difference(grid.window([0, 1], [1, 2]))
     assert Grid.from_dict(json.loads(json.dumps(grid.to_dict()))).difference(grid) is None
@@ -51,7 +50,6 @@ def test_grids_are_coarsened_cut_refined_and_saved(grid):
 def test_only_a_whole_circle_stays_periodic():
     assert GLOBE.coarsen(2).periodic
     assert not GLOBE.coarsen(3).periodic
-    assert GLOBE.with_axes(GLOBE.y, np.arange(8) * 45 - 22.5).periodic
     window = GLOBE.window([1], [3, 0, 1])
     assert (window.periodic, list(window.x)) == (False, [-90, 0, 90])
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from fieldsift.archive.samples import Samples
 from fieldsift.archive.sources import SourceFile
 from fieldsift.archive.variable import Variable
 from fieldsift.archive.writing import EXACT_PACKING
+from fieldsift.digest import digest
 from fieldsift.errors import FieldsiftError
 
 # A subset of a chunked archive may cost this many times its own size to read ...
@@ -68,8 +68,8 @@ class Archive:
             tokenize(source) if isinstance(source, xr.Dataset) else (str(source), source.stamp)
             for source in self.sources
         ]
-        parts = (sources, self.options.model_dump(), self.names, self.static_names)
-        return hashlib.sha256(repr(parts).encode() + self.rows.tobytes()).hexdigest()[:24]
+        chosen = self.options.model_dump(), self.names, self.static_names, self.rows.tobytes()
+        return digest(sources, *chosen)
 
     @property
     def compromises(self) -> Compromises:

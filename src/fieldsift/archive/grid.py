@@ -132,21 +132,6 @@ class Grid:
         positions = None if self.positions is None else self.positions[:, rows][:, :, columns]
         return Grid(y, x, False, False, positions)
 
-    def with_axes(self, y: np.ndarray, x: np.ndarray) -> Grid:
-        """A grid of the same kind at other ascending coordinates."""
-        y, x = np.asarray(y, float), np.asarray(x, float)
-        if self.geographic:
-            return Grid(y, x, True, closes_circle(x))
-        if self.positions is None:
-            return Grid(y, x, False)
-        from scipy.interpolate import interpn
-
-        places = np.stack(np.meshgrid(y, x, indexing="ij"), axis=-1)
-        points = interpn(
-            (self.y, self.x), self._points, places, bounds_error=False, fill_value=None
-        )
-        return Grid(y, x, False, False, _to_degrees(points))
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "y": self.y.tolist(),

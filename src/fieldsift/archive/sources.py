@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -18,6 +17,7 @@ import xarray as xr
 
 from fieldsift.archive import remote
 from fieldsift.atomic import atomic_path
+from fieldsift.digest import digest
 from fieldsift.errors import FieldsiftError
 
 Format = Literal["netcdf3", "netcdf4", "grib", "zarr", "fsz", "zip"]
@@ -62,7 +62,7 @@ class SourceFile:
         """A path that C libraries can open: zip members and URLs get a copy for this process."""
         if not self.is_remote and self.member is None:
             return Path(self.location)
-        copy = Path(_scratch().name) / _digest([self.location, self.member, self.stamp])
+        copy = Path(_scratch().name) / digest(self.location, self.member, self.stamp)
         if not copy.exists():
             with atomic_path(copy) as partial:
                 self._copy_to(partial)
@@ -137,7 +137,7 @@ def _walk(path: Path, named: bool) -> Iterator[SourceFile]:
             yield SourceFile(str(path), kind, stamp, status.st_size)
     elif any((path / marker).exists() for marker in _ZARR_MARKERS):
         parts = [(str(part), part.stat()) for part in sorted(path.rglob("*")) if part.is_file()]
-        stamp = _digest((name, status.st_size, status.st_mtime_ns) for name, status in parts)
+        stamp = digest([(name, status.st_size, status.st_mtime_ns) for name, status in parts])
         yield SourceFile(str(path), "zarr", stamp, sum(status.st_size for _, status in parts))
     else:
         for child in sorted(path.iterdir()):
@@ -150,7 +150,7 @@ def _find_remote(url: str, anonymous: bool) -> Iterator[SourceFile]:
         is_file = PurePosixPath(location).suffix in _SUFFIXES
         metadata = None if is_file else remote.read_first(location, _ZARR_MARKERS, anonymous)
         if metadata is not None:
-            yield SourceFile(location, "zarr", _digest([metadata]), 0, anonymous=anonymous)
+            yield SourceFile(location, "zarr", digest(metadata), 0, anonymous=anonymous)
         elif not is_file and (children := remote.list_folder(location, anonymous)):
             for child in children:
                 if PurePosixPath(child).suffix in {*_SUFFIXES, ".zarr", ".fsz", ".zip", ""}:
@@ -158,7 +158,7 @@ def _find_remote(url: str, anonymous: bool) -> Iterator[SourceFile]:
         else:
             details, head = remote.describe(location, _HEAD_BYTES, anonymous)
             if kind := _recognise(location, head, named=location == url):
-                stamp, size = _digest(sorted(details.items())), details["size"] or 0
+                stamp, size = digest(sorted(details.items())), details["size"] or 0
                 seekable = len(head) <= _HEAD_BYTES
                 yield SourceFile(location, kind, stamp, size, None, anonymous, seekable)
 
@@ -205,10 +205,6 @@ def _recognise(location: str, head: bytes, named: bool) -> Format | None:
         fault = "is not a NetCDF, Zarr, GRIB or .fsz file" if head else "is empty"
         raise FieldsiftError(f"{location} {fault}. If it is a download, fetch it again.")
     return None
-
-
-def _digest(parts: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:24]
 
 
 @cache

@@ -62,7 +62,8 @@ class Variable:
 
     @property
     def long_name(self) -> str:
-        return str(self.attrs.get("long_name") or self.attrs.get("standard_name") or self.name)
+        texts = map(self.attrs.get, ("long_name", "standard_name", "description"))  # WRF's is last.
+        return str(next(filter(None, texts), self.name))
 
     @property
     def limits(self) -> tuple[float, float]:

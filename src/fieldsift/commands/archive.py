@@ -11,7 +11,7 @@ from fieldsift.commands import options
 @click.command()
 @options.sources
 @click.option("--json", "as_json", is_flag=True, help="Print the description as JSON.")
-@click.option("--variables", metavar="NAMES", help="Only these, separated by spaces.")
+@click.option("--variables", metavar="NAMES", help="Only these, separated by spaces or commas.")
 @click.option(
     "--read",
     "settings",
@@ -38,6 +38,12 @@ def inspect(
     click.echo(json.dumps(description, indent=2) if as_json else _as_text(description))
 
 
+def _interval(hours: float) -> str:
+    if 28 <= hours / 24 <= 31:
+        return "month"
+    return "year" if 360 <= hours / 24 <= 366 else f"{hours:g} h"
+
+
 def _as_text(description: dict[str, Any]) -> str:
     from fieldsift.reports.page import Page, Table
     from fieldsift.reports.rendering import to_text
@@ -48,7 +54,7 @@ def _as_text(description: dict[str, Any]) -> str:
         + (", closed in longitude." if grid["periodic"] else ".")
     ]
     if time:
-        step = f", every {time['step_hours']:g} h" if time["step_hours"] else ""
+        step = f", every {_interval(time['step_hours'])}" if time["step_hours"] else ""
         lines.append(
             f"Time: {time['first']} to {time['last']}{step} ({time['calendar'] or 'no'} calendar)."
         )
