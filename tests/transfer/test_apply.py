@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fieldsift.archive import ReadOptions, opening, write_netcdf
+from fieldsift.archive import ReadOptions, empty_steps, write_netcdf
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.transfer import doubts
 from fieldsift.transfer.apply import reconstruct, reduce
@@ -134,7 +134,7 @@ def test_reduce_names_levels_that_the_model_does_not_know():
 def test_a_step_that_one_kept_variable_lacks_is_kept_but_not_estimated(
     searched_bytes, model, kept, monkeypatch
 ):
-    monkeypatch.setattr(opening, "_SEARCHED_BYTES", searched_bytes)
+    monkeypatch.setattr(empty_steps, "_SEARCHED_BYTES", searched_bytes)
     reduced = reduce(model, [kept[["a"]], kept[["b"]].isel(time=slice(2, None))])
     xr.testing.assert_equal(reduced["a"], kept["a"])
     missing = reconstruct(model, reduced)["tp"].isnull().all(["lat", "lon"])
