@@ -27,6 +27,7 @@ def test_a_full_disk_under_torch_is_named():
     [
         (OSError(13, "Permission denied", "out/.0a1b2c3d.partial.a.nc"), "denied: out/a.nc"),
         (MemoryError(), "Out of memory"),
+        (torch.OutOfMemoryError(), "GPU is out of memory"),
     ],
 )
 def test_the_machines_limits_get_one_line(error, message):

@@ -46,6 +46,8 @@ def _mendable(error: BaseException | None) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if type(error).__name__ == "OutOfMemoryError":  # torch's, which takes a second to import.
+        return "The GPU is out of memory. Free some, choose another GPU, or use the CPU."
     if isinstance(error, MemoryError):
         return "Out of memory. Try fewer variables, a smaller region or a lower effort."
     if getattr(error.__context__, "errno", None) in _NO_ROOM:

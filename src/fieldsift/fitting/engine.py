@@ -4,13 +4,14 @@ import ctypes
 import platform
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
 import torch
 from torch import nn
+from torch.backends import cudnn
 
 from fieldsift.errors import FieldsiftError
 from fieldsift.parameters import Effort, RunOptions
@@ -19,7 +20,8 @@ Network = TypeVar("Network", bound=nn.Module)
 
 # Compiling takes tens of seconds, which a GPU wins back only over a long training.
 _STEPS_WORTH_COMPILING = 2000
-_RANDOM_STATE = threading.RLock()
+# torch's random generator and cuDNN's flags belong to the process, so its threads take turns.
+_GLOBAL_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,11 @@ class Engine:
     @contextmanager
     def exact(self) -> Iterator[None]:
         """Full fp32 without gradients, for results: cuDNN would otherwise round to TF32."""
-        flags = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        with torch.no_grad(), flags:
+        with ExitStack() as stack:
+            stack.enter_context(torch.no_grad())
+            if self.device.type == "cuda":
+                stack.enter_context(_GLOBAL_STATE)
+                stack.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
             yield
 
 
@@ -82,8 +87,7 @@ def effort_of(options: RunOptions) -> Effort:
 @contextmanager
 def seeded(*keys: int) -> Iterator[None]:
     """Make torch's random numbers a function of `keys`, and restore the caller's afterwards."""
-    # The generator is global, so threads of one worker take turns.
-    with _RANDOM_STATE, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    with _GLOBAL_STATE, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(hash(keys) % 2**63)
         yield
 

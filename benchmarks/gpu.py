@@ -1,10 +1,11 @@
-"""Default selection against the paper's way at 128x256, for a GPU. Compilation is included.
+"""Every figure that needs a GPU: training speed, selection, and agreement with the CPU.
 
-    python -m benchmarks.selection_gpu
+    python -m benchmarks.gpu
 
-The fields are the simulated gcm-t31 set under FIELDSIFT_DATA, interpolated to the paper's grid. The
-paper's way trains each network for 2,000 steps of 11 fields; two are timed, and scaled up. The pick
-is judged by dedicated networks for every subset, as the mean of two seeds.
+Default selection, compilation included, is set against the paper's way at 128x256. The
+fields are the simulated gcm-t31 set under FIELDSIFT_DATA, interpolated to that grid. The paper's
+way trains each network for 2,000 steps of 11 fields; two are timed, and scaled up. The pick is
+judged by dedicated networks for every subset, as the mean of two seeds.
 """
 
 import argparse
@@ -15,13 +16,18 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import xarray as xr
 
+from benchmarks import training_speed
 from benchmarks.harness import Row, header, line, measure, real_data
 from benchmarks.selection import PAPER_NETWORK, PAPER_RECIPE, iterative
 from benchmarks.selection_quality import CASES, Case, exhaustive_losses
 from fieldsift.archive import open_archive
+from fieldsift.fitting.task import Task
 from fieldsift.parameters import RunOptions
 from fieldsift.selection.choose import choose
 from fieldsift.selection.judge import Judge
+from fieldsift.transfer.apply import reconstruct
+from fieldsift.transfer.options import TrainingOptions
+from fieldsift.transfer.training import train_transfer
 
 
 def on_the_papers_grid(case: Case, samples: int) -> xr.Dataset:
@@ -45,13 +51,40 @@ def compare(case: Case, folder: Path, arguments: argparse.Namespace) -> Iterator
     yield ours.against(paper).noting(f"pick {excess:.1%} above the best")
 
 
+def agreement(case: Case, arguments: argparse.Namespace) -> Iterator[Row]:
+    """The default transfer network, trained on the device and applied on both."""
+    fields = on_the_papers_grid(case, arguments.samples)
+    task = Task.of(open_archive(fields), RunOptions(device=arguments.device))
+    recipe = {"steps": arguments.steps} if arguments.steps else {}
+    options = TrainingOptions(recipe=recipe, fallback=False)
+    keep = task.archive.names[: case.keep]
+    training = measure("default training", lambda: train_transfer(task, keep, options))
+    model, last = training.value, fields.isel(time=slice(-32, None))
+    here, there = (
+        measure(f"reconstruct on {device}", lambda d=device: reconstruct(model, last, d).load())
+        for device in ("cpu", arguments.device)
+    )
+    gaps = abs(there.value - here.value).max()
+    largest = max(float(gaps[name]) / task.statistics.deviation(name) for name in model.drop)
+    yield training
+    yield here
+    yield there.against(here).noting(f"differs by at most {largest:.1e} standard deviations")
+
+
+def everything(arguments: argparse.Namespace) -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        yield from training_speed.run(Path(scratch))
+        for case in CASES[1:]:
+            yield from compare(case, Path(scratch, case.name), arguments)
+    yield from agreement(CASES[1], arguments)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, help="for a trial: every network takes this many")
     parser.add_argument("--samples", type=int, default=480)
+    chosen = parser.parse_args()
     print(header())
-    for each in CASES[1:]:
-        with TemporaryDirectory() as scratch:
-            for row in compare(each, Path(scratch), parser.parse_args()):
-                print(line("selection", row), flush=True)
+    for row in everything(chosen):
+        print(line("gpu", row), flush=True)
