@@ -99,7 +99,7 @@ def line(topic: str, row: Row) -> str:
     """One row of the table, in Markdown."""
     ratio = ""
     if row.baseline and row.baseline.seconds and row.seconds:
-        ratio = f"{row.baseline.seconds / row.seconds:.2f}x {row.baseline.name}"
+        ratio = f"{row.baseline.seconds / row.seconds:.3g}x {row.baseline.name}"
     seconds = "" if row.seconds is None else f"{row.seconds:.{3 if row.seconds < 1 else 1}f}"
     peak = f"{row.peak_bytes / 1e6:.0f}" if row.peak_bytes else ""
     return _cells([topic, row.name, seconds, peak, ratio, row.note])
