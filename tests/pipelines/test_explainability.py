@@ -75,6 +75,15 @@ def test_the_saved_maps_add_up(tmp_path):
     np.testing.assert_allclose(feeding.share.sum("input"), 1, rtol=1e-6)
 
 
+def test_the_mean_of_a_direction_over_a_region_goes_the_short_way_round():
+    trained = awkward()
+    asked = {"region": "0 11 10 25", "time": TIME, "selector": "deviation", "samples": 1}
+    (case,) = study_of(trained, variable="wdir", **asked).cases
+    angles = np.radians(trained.dataset.wdir.sel(time=TIME))
+    mean = (np.exp(1j * angles) * np.cos(np.radians(angles.lat))).sum()
+    assert case.truth == pytest.approx(np.angle(mean, deg=True) % 360, abs=0.01)
+
+
 def test_the_page_shows_the_planted_cell_beside_the_mark_across_the_seam():
     trained = shifted()
     page = report_relevance(study_of(trained, latitude=7.5, longitude=-15), trained.archive)

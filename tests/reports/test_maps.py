@@ -90,6 +90,15 @@ def test_coasts_are_preferred_to_heights(static, levels):
     assert (outline and outline.levels) == levels
 
 
+def test_a_zoom_contours_only_the_part_that_it_shows():
+    fields = build_dataset(steps=2, shape=(36, 72), static=["lsm"])
+    archive = open_archive(fields.assign(lsm=1.0 * (fields.lsm > 0)))
+    zoom = Panel(archive.static[0], "lsm", window=(slice(10, 22), slice(20, 40)))
+    axes = map_figure(archive.grid, [[zoom]], find_outline(archive)).axes[0]
+    x = axes.collections[1].get_paths()[0].vertices[:, 0]
+    assert archive.grid.x[19] <= x.min() < x.max() <= archive.grid.x[40]
+
+
 def test_a_gallery_says_what_it_leaves_out():
     archive = open_archive(build_dataset(steps=2, static=["orog"]))
     block = gallery(archive, [Panel(archive.static[0], "orog")] * 13, "Maps.")

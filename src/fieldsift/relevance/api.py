@@ -24,7 +24,7 @@ from fieldsift.relevance.options import Method, Question, Selection, time_as_tex
 from fieldsift.relevance.picking import ASKED, Pick, pick
 from fieldsift.relevance.places import Place
 from fieldsift.relevance.study import doubt, explain_pick, samples_for
-from fieldsift.relevance.subject import Subject, most_telling
+from fieldsift.relevance.subject import Subject
 from fieldsift.transfer.apply import open_kept
 from fieldsift.transfer.mixing import Estimator
 from fieldsift.transfer.model import ModelLike, TransferModel
@@ -53,6 +53,8 @@ def explain(
     `source` must hold the variable too.
     """
     question = _question(
+        variable=variable,
+        estimator=estimator,
         latitude=latitude,
         longitude=longitude,
         region=region,
@@ -60,7 +62,7 @@ def explain(
         selector=selector,
         method=method,
     )
-    subject = _subject(model, variable, estimator, device)
+    subject = _subject(model, question, device)
     archive = open_kept(subject.model, source)
     timed = question.time is not None or len(archive) == 1
     if selector == "deviation" or not (timed and Place.asked(archive.grid, question)):
@@ -86,8 +88,10 @@ def explain_points(
     device: str = "auto",
 ) -> Iterator[xr.Dataset]:
     """What `explain` gives for each (latitude, longitude) in turn, computed in batches."""
-    question = _question(time=time, selector=selector, method=method)
-    subject = _subject(model, variable, estimator, device)
+    question = _question(
+        variable=variable, estimator=estimator, time=time, selector=selector, method=method
+    )
+    subject = _subject(model, question, device)
     archive = _open(subject, source, selector)
     index, grid = archive.samples.find(time_as_text(time)), archive.grid
     places = [Place.cell(grid, *grid.locate(*point)) for point in points]
@@ -121,9 +125,15 @@ def explain_mean(
     but an input's departures from its base, being of both signs, largely cancel.
     """
     question = _question(
-        latitude=latitude, longitude=longitude, region=region, selector=selector, method=method
+        variable=variable,
+        estimator=estimator,
+        latitude=latitude,
+        longitude=longitude,
+        region=region,
+        selector=selector,
+        method=method,
     )
-    subject = _subject(model, variable, estimator, device)
+    subject = _subject(model, question, device)
     archive = _open(subject, source, selector)
     place = Place.asked(archive.grid, question)
     if place is None:
@@ -155,14 +165,8 @@ def _question(**arguments: Any) -> Question:
         raise FieldsiftError(": ".join(named)) from None
 
 
-def _subject(model: ModelLike, variable: str | None, by: Estimator | None, device: str) -> Subject:
-    model = TransferModel.load(model)
-    return Subject(
-        model,
-        variable or most_telling(model),
-        _question(estimator=by).estimator,
-        Engine.choose(device),
-    )
+def _subject(model: ModelLike, question: Question, device: str) -> Subject:
+    return Subject.asked(TransferModel.load(model), question, Engine.choose(device))
 
 
 def _open(subject: Subject, source: Any, selector: Selection) -> Archive:

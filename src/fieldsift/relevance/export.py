@@ -17,6 +17,7 @@ from fieldsift.relevance.places import Place
 from fieldsift.relevance.subject import Subject
 from fieldsift.transfer.wording import describe_shares
 
+_AXES = ("canonical_row", "canonical_column")
 _ADDS_UP = "All the maps, plus `absorbed`, add up to `explained`."
 
 
@@ -29,15 +30,19 @@ class Layout:
     @classmethod
     def of(cls, archive: Archive, index: int | None, grid: Grid | None = None) -> "Layout":
         """With the time, lead and member of sample `index`, or with none of them."""
-        numbers = partial(_numbered, (grid or archive.grid).shape)
+        shape = (grid or archive.grid).shape
         sample = archive.take(np.array([index or 0]))
-        cells = sample.derive(numbers, {"cell": Variable("cell")}, grid)["cell"].squeeze().load()
+        # Rows and columns apart, since float32 cannot count the cells of a very large grid.
+        axes = sample.derive(partial(_numbered, shape), {n: Variable(n) for n in _AXES}, grid)
+        cells, columns = (axes[name].squeeze().load() for name in _AXES)
         for coordinate in cells.coords.values():
             coordinate.attrs.pop("bounds", None)
             coordinate.encoding.pop("bounds", None)
         if index is None:
             cells = cells.drop_vars([name for name, c in cells.coords.items() if _is_label(c)])
-        return cls(cells.copy(data=cells.values.astype(int)))
+        return cls(
+            cells.copy(data=cells.values.astype(int) * shape[1] + columns.values.astype(int))
+        )
 
     def arrange(self, field: np.ndarray, **attrs: Any) -> xr.DataArray:
         arranged = self.cells.copy(deep=False, data=field.ravel()[self.cells.values])
@@ -138,5 +143,4 @@ def _is_label(coordinate: xr.DataArray) -> bool:
 
 
 def _numbered(shape: tuple[int, int], indices: np.ndarray) -> np.ndarray:
-    cells = np.arange(shape[0] * shape[1], dtype=np.float32).reshape(shape)
-    return np.broadcast_to(cells, (len(indices), 1, *shape))
+    return np.broadcast_to(np.indices(shape, np.float32), (len(indices), 2, *shape))

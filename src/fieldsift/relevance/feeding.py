@@ -23,6 +23,7 @@ from fieldsift.relevance.selectors import physical
 from fieldsift.relevance.subject import Subject
 
 _MAP_VALUES = 2**23
+_SOURCES_AT_ONCE, _TILE = 6, 192
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,13 @@ def net_relevance(
 ) -> Iterator[Tensor]:
     """For each source, (n, subjects, y, x): the sum of its map, if that cell were explained."""
     first = subjects[0]
-    model, network, engine = first.model, first.network, first.engine
+    model = first.model
     inputs = model.inputs(archive.read(indices, model.keep), archive.samples, indices)
-    output = apply_tiled(network, inputs, engine)
+    output = apply_tiled(first.network, inputs, first.engine)
     # A copy of each, so that its per-cell coefficients do not stay in memory.
     slopes = [_slope(replace(each), archive, indices, inputs, output) for each in subjects]
-    for source in range(len(first.sources)):
+    for source, change in enumerate(_network_changes(first, inputs)):
         channels = (first.owners == source).nonzero()[:, 0].tolist()
-        derivative = copy.deepcopy(network)
-        derivative.body = _Derivative(derivative.body, channels)
-        change = apply_tiled(derivative, inputs, engine)
         nets = []
         for each, slope in zip(subjects, slopes, strict=True):
             net = change[:, each.channels] * each.gain
@@ -88,6 +86,16 @@ def net_relevance(
                 net += each.linear_in(channels)(inputs[:, channels])
             nets.append((slope * net).sum(dim=1))
         yield torch.stack(nets, dim=1)
+
+
+def _network_changes(subject: Subject, inputs: Tensor) -> Iterator[Tensor]:
+    """For each source, how the network's output changes as that source is scaled up."""
+    owned = torch.zeros(len(subject.sources), inputs.shape[1])
+    owned[subject.owners, torch.arange(len(subject.owners))] = 1
+    for masks in owned.split(_SOURCES_AT_ONCE):
+        network = copy.deepcopy(subject.network)
+        network.body = _Derivatives(network.body, masks.to(subject.engine.device))
+        yield from apply_tiled(network, inputs, subject.engine, _TILE).chunk(len(masks), dim=1)
 
 
 def _slope(
@@ -101,14 +109,16 @@ def _slope(
     return torch.func.grad(lambda each: physical(each, subject.variable).sum())(channels)
 
 
-class _Derivative(nn.Module):
-    """How the body's output changes as these input channels are scaled up."""
+class _Derivatives(nn.Module):
+    """The body's derivative along each of the (k, channels) `masks` of its input, side by side."""
 
-    def __init__(self, body: nn.Module, channels: list[int]) -> None:
+    def __init__(self, body: nn.Module, masks: Tensor) -> None:
         super().__init__()
-        self.body, self.channels = body, channels
+        self.body, self.masks = body, masks
 
     def forward(self, fields: Tensor) -> Tensor:
-        along = torch.zeros_like(fields)
-        along[:, self.channels] = fields[:, self.channels]
-        return torch.func.jvp(self.body, (fields,), (along,))[1]
+        def along(mask: Tensor) -> Tensor:
+            return torch.func.jvp(self.body, (fields,), (fields * mask[:, None, None],))[1]
+
+        # Together they share the body's own pass, which is most of the cost of one.
+        return torch.func.vmap(along, out_dims=1)(self.masks).flatten(1, 2)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from fieldsift.networks.layers import Add
-from fieldsift.transfer.regression import predictors
+from fieldsift.transfer.regression import kept_terms
 
 
 class Rescale(nn.Module):
@@ -31,7 +32,7 @@ class LocalLinear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         kept = inputs[:, : self.scale.shape[-3]] * self.scale
-        terms = predictors(kept, inputs[:, :0], self.periodic)[:, : self.coefficients.shape[-3]]
+        terms = torch.cat(kept_terms(kept, self.periodic), dim=1)
         return (self.coefficients * terms[:, None]).sum(dim=2)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, model_validator
 
 from fieldsift.parameters import Parameters
+from fieldsift.transfer.mixing import Estimator
 
 SAMPLES = 64
 
@@ -53,7 +54,7 @@ class Question(Parameters):
         description="Explain the estimate itself, or its absolute deviation from the truth.",
     )
     method: Method = Field("lrp", description="How the number is shared among the inputs.")
-    estimator: Literal["network", "regression", "climatology"] | None = Field(
+    estimator: Estimator | None = Field(
         None, description="Explain this one alone, and not the mix that `reconstruct` gives."
     )
 

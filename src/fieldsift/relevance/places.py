@@ -8,8 +8,6 @@ from fieldsift.archive import Grid
 from fieldsift.errors import FieldsiftError
 from fieldsift.relevance.options import Question
 
-_ROUNDING = 1e-4  # Degrees. A cell on a region's edge is inside it, even in float32.
-
 
 @dataclass(frozen=True)
 class Place:
@@ -43,17 +41,14 @@ class Place:
     @classmethod
     def region(cls, grid: Grid, south: float, north: float, west: float, east: float) -> "Place":
         """The cells whose centres lie eastward from `west` up to `east`, across any meridian."""
-        latitude, longitude = grid.latitude, grid.longitude
-        if latitude is None or longitude is None:
-            raise FieldsiftError("This grid has no latitudes and longitudes to find a region by.")
-        span = 360 if east - west >= 360 else (east - west) % 360
-        eastward = (longitude - west + _ROUNDING) % 360
-        inside = (eastward <= span + 2 * _ROUNDING) & (latitude >= south - _ROUNDING)
-        rows, columns = np.nonzero(inside & (latitude <= north + _ROUNDING))
+        rows, columns = np.nonzero(grid.inside(south, north, west, east))
         label = f"{_north(south)} to {_north(north)}, {_east(west)} to {_east(east)}"
         if not len(rows):
             raise FieldsiftError(f"The region {label} holds the centre of no cell of {grid}.")
-        offsets = np.stack([latitude[rows, columns], eastward[rows, columns]], axis=1)
+        assert grid.latitude is not None
+        assert grid.longitude is not None
+        eastward = (grid.longitude[rows, columns] - west + 1) % 360  # The edge has some slack.
+        offsets = np.stack([grid.latitude[rows, columns], eastward], axis=1)
         middle = np.linalg.norm(offsets - offsets.mean(axis=0), axis=1).argmin()
         return cls(rows, columns, (int(rows[middle]), int(columns[middle])), label)
 

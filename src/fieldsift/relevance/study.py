@@ -17,7 +17,7 @@ from fieldsift.relevance.feeding import Feeding, field_to_field
 from fieldsift.relevance.options import SAMPLES, ExplainabilityOptions, Method, Question
 from fieldsift.relevance.picking import Pick, mean_over, pick
 from fieldsift.relevance.probes import present
-from fieldsift.relevance.subject import Subject, most_telling
+from fieldsift.relevance.subject import Subject
 from fieldsift.transfer.model import TransferModel
 
 _SEARCHED_CELLS = 2**22
@@ -66,7 +66,7 @@ def study(
     seed: int,
 ) -> Study:
     """Whatever is searched or averaged comes from the test split."""
-    subject = Subject(model, options.variable or most_telling(model), options.estimator, engine)
+    subject = Subject.asked(model, options, engine)
 
     def samples(cells: int) -> np.ndarray:
         if "samples" in options.model_fields_set:
@@ -77,8 +77,10 @@ def study(
     cases = [_case(subject, archive, each, options) for each in picks]
     first = picks[0]
     other: Method = "lrp" if options.method != "lrp" else "integrated-gradients"
-    rough = replace(subject, dtype=torch.float32)  # Only ever drawn.
-    second = explain_pick(rough, archive, first, options.model_copy(update={"method": other}))
+    again = options.model_copy(update={"method": other})
+    second = explain_pick(
+        replace(subject, dtype=torch.float32), archive, first, again
+    )  # Only drawn.
     networks: dict[str, Explanation] = {
         each.design.architecture: explain_pick(
             Subject(each, subject.name, "network", engine), archive, first, options
@@ -131,9 +133,17 @@ def doubt(subject: Subject, explanation: Explanation) -> str | None:
 def _case(subject: Subject, archive: Archive, chosen: Pick, question: Question) -> Case:
     index = np.array([chosen.index])
     explanation = explain_pick(subject, archive, chosen, question)
-    fields = subject.estimate(archive, index)[0], archive.read(index, [subject.name])[0, 0]
-    estimate, truth = (mean_over(chosen.place, archive, field[None])[0] for field in fields)
-    return Case(chosen, explanation, float(estimate), float(truth))
+    fields = np.concatenate(
+        [subject.estimate(archive, index), archive.read(index, [subject.name])[0]]
+    )
+    if subject.variable.is_angle:
+        east, north = (
+            mean_over(chosen.place, archive, f(np.radians(fields))) for f in (np.sin, np.cos)
+        )
+        means = np.degrees(np.arctan2(east, north)) % 360
+    else:
+        means = mean_over(chosen.place, archive, fields)
+    return Case(chosen, explanation, *means.tolist())
 
 
 def _successive(
@@ -142,9 +152,8 @@ def _successive(
     start = max(0, min(first.index, len(archive) - _SUCCESSIVE))
     indices = np.arange(len(archive))[start : start + _SUCCESSIVE]
     scenes = subject.scenes(archive, indices, question.selector == "deviation")
-    cases = {
-        int(index): (scene, first.place)
+    return {
+        int(index): next(explain_cases(subject, [(scene, first.place)], question.method))
         for index, scene in zip(indices, scenes, strict=True)
         if present(subject, scene, first.place).any()
     }
-    return dict(zip(cases, explain_cases(subject, cases.values(), question.method), strict=True))

@@ -13,20 +13,18 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fieldsift.archive import Archive, Variable
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
-from fieldsift.fitting.encoding import Scaling
+from fieldsift.fitting.encoding import Encoding
 from fieldsift.fitting.engine import CPU, Engine
 from fieldsift.networks.layers import GridNetwork
 from fieldsift.relevance.layers import LocalLinear
+from fieldsift.relevance.options import Question
 from fieldsift.transfer.mixing import Estimator, Shares, only
-from fieldsift.transfer.model import TransferModel, baseline_encoding, regression_predictors
+from fieldsift.transfer.model import TransferModel, baseline_encoding
 from fieldsift.transfer.regression import Regression
-
-_STENCIL = 5  # The regression's terms for each kept channel: the cell and its four neighbours.
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,10 @@ class Subject:
                 f"The model does not rebuild {self.name}. It rebuilds "
                 f"{', '.join(self.model.drop)} from {', '.join(self.model.keep)}."
             )
+
+    @classmethod
+    def asked(cls, model: TransferModel, question: Question, engine: Engine) -> "Subject":
+        return cls(model, question.variable or _most_telling(model), question.estimator, engine)
 
     @property
     def variable(self) -> Variable:
@@ -98,7 +100,7 @@ class Subject:
     @cached_property
     def gain(self) -> Tensor:
         """(channels, y, x)"""
-        return self.shares["network"] * self._units([self.name])
+        return self.shares["network"] * self._network_units([self.name])
 
     @cached_property
     def linear(self) -> LocalLinear:
@@ -106,14 +108,10 @@ class Subject:
 
     def linear_in(self, kept: Sequence[int]) -> LocalLinear:
         """The regression's part on the whole grid, as a function of these kept channels alone."""
-        model, count = self.model, len(self.model.rebuilder.kept)
-        terms = [term * count + channel for term in range(_STENCIL) for channel in kept]
-        blockwise = model.regression.coefficients[self.channels][:, terms]
-        weight = self.shares["regression"] * self._moments([self.name], "global")[1][:, None]
-        coefficients = functional.interpolate(
-            blockwise * weight.float(), model.grid.shape, mode="bilinear"
-        )
-        return LocalLinear(self._to_regression[list(kept)], coefficients, model.grid.periodic)
+        model, grid = self.model, self.model.grid
+        scale = self._network_units(model.keep) / _moments(self._baseline, model.keep)[1]
+        coefficients = self._regression.kept_coefficients(kept, len(scale), grid.shape)
+        return LocalLinear(scale[list(kept)].float(), coefficients, grid.periodic)
 
     def scenes(self, archive: Archive, indices: np.ndarray, with_truth: bool) -> Iterator[Scene]:
         for block in blocks(archive, indices):
@@ -135,43 +133,43 @@ class Subject:
     def _offsets(
         self, archive: Archive, indices: np.ndarray, kept: np.ndarray, inputs: Tensor
     ) -> Tensor:
-        """(n, channels, y, x): the bases, and the regression of inputs that equal their base."""
-        model, samples, share = self.model, archive.samples, self.shares["network"]
-        own = model.encoding.channels_of([self.name])
-        mean, deviation = self._moments([self.name], model.encoding.scaling)
-        base = model.encoding.base(samples, indices)
-        offsets = share * (mean + deviation * torch.from_numpy(base[:, own]))
-        if share == 1:
-            return offsets
-        encoding = baseline_encoding(model.encoding)
-        base = encoding.base(samples, indices)
-        anomalies = np.nan_to_num(encoding.anomalies(kept, model.keep, base))
-        anomalies -= (inputs[:, : anomalies.shape[1]] * self._to_regression).numpy()
-        regression = Regression(model.regression.coefficients[self.channels])
-        rest = regression(regression_predictors(encoding, anomalies, samples, indices))
-        mean, deviation = self._moments([self.name], "global")
-        climatology = mean + deviation * torch.from_numpy(base[:, own])
-        return offsets + (1 - share) * climatology + self.shares["regression"] * deviation * rest
+        """(n, channels, y, x): the bases, and what `linear` leaves of the regression."""
+
+        def base(encoding: Encoding) -> Tensor:
+            mean, deviation = _moments(encoding, [self.name])
+            own = encoding.base(archive.samples, indices)[:, encoding.channels_of([self.name])]
+            return mean + deviation * torch.from_numpy(own)
+
+        share = self.shares["network"]
+        offsets = share * base(self.model.encoding) + (1 - share) * base(self._baseline)
+        if self.shares["regression"]:
+            offsets += self._regression(self.model.predictors(kept, archive.samples, indices))
+            offsets -= self.linear(inputs)
+        return offsets
 
     @cached_property
-    def _to_regression(self) -> Tensor:
-        """(kept channels, y, x): one unit of the network's input, in the regression's units."""
-        keep = self.model.keep
-        return (self._units(keep) / self._moments(keep, "global")[1]).float()
+    def _baseline(self) -> Encoding:
+        return baseline_encoding(self.model.encoding)
 
-    def _units(self, names: Sequence[str]) -> Tensor:
+    @cached_property
+    def _regression(self) -> Regression:
+        """This variable's share of the regression, in physical units."""
+        weight = self.shares["regression"] * _moments(self._baseline, [self.name])[1][:, None]
+        return Regression(self.model.regression.coefficients[self.channels] * weight.float())
+
+    def _network_units(self, names: Sequence[str]) -> Tensor:
         """(channels, y, x): the physical size of one unit of the network's input or output."""
         encoding = self.model.encoding
         spread = self.model.rebuilder.spread[encoding.channels_of(names), None, None]
-        units = self._moments(names, encoding.scaling)[1] * spread
-        return units.expand(-1, *self.model.grid.shape)
-
-    def _moments(self, names: Sequence[str], scaling: Scaling) -> list[Tensor]:
-        moments = self.model.encoding.statistics.moments(names, scaling)
-        return [torch.tensor(each, dtype=torch.float64).nan_to_num() for each in moments]
+        return (_moments(encoding, names)[1] * spread).expand(-1, *self.model.grid.shape)
 
 
-def most_telling(model: TransferModel) -> str:
+def _moments(encoding: Encoding, names: Sequence[str]) -> list[Tensor]:
+    moments = encoding.statistics.moments(names, encoding.scaling)
+    return [torch.tensor(each, dtype=torch.float64).nan_to_num() for each in moments]
+
+
+def _most_telling(model: TransferModel) -> str:
     """The variable whose network part gains most on climatology, and so has most to explain."""
 
     def gain(name: str) -> float:

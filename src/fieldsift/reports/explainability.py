@@ -169,7 +169,7 @@ class _Writer:
             return
         yield Heading("Are the maps faithful?")
         positive, largest = map(deletion.advantage, ORDERS[:2])
-        if not positive > 1:
+        if not max(positive, largest) > 1:  # At a few points, the large cells may all be negative.
             yield Callout("The most relevant cells matter no more than random ones.", "warning")
         yield Figure(
             figures.deletion_figure(deletion, self._labelled("mean change of the estimate")),

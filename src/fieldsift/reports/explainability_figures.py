@@ -12,7 +12,7 @@ from fieldsift.archive import Grid
 from fieldsift.relevance.deletion import COUNTS, Deletion
 from fieldsift.relevance.feeding import Feeding
 from fieldsift.relevance.places import Place
-from fieldsift.reports.maps import Kind, Panel, map_figure, plane
+from fieldsift.reports.maps import Kind, Panel, Window, map_figure, plane
 from fieldsift.reports.outline import Outline
 from fieldsift.reports.style import BASELINE, COLOURS, WIDTH, subplots
 
@@ -72,7 +72,7 @@ class Closeups:
             axes.locator_params("x", nbins=2)
             _stretch_colours(axes.collections[0], limits)
             if not place.is_point:
-                _draw_border(axes, grid, place.rows, columns)
+                _draw_border(axes, grid, window, place.rows, columns)
         return figure
 
 
@@ -118,11 +118,14 @@ def _stretch_colours(mesh: Any, limits: tuple[float, float]) -> None:
         mesh.colorbar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
 
 
-def _draw_border(axes: Any, grid: Grid, rows: np.ndarray, columns: np.ndarray) -> None:
+def _draw_border(
+    axes: Any, grid: Grid, window: Window, rows: np.ndarray, columns: np.ndarray
+) -> None:
     inside = np.zeros(grid.shape)
     inside[rows, columns] = 1
     if not inside.all():
-        axes.contour(*plane(grid)[:2], inside, [0.5], colors="black", linewidths=1.2)
+        lines = (part[window] for part in (*plane(grid)[:2], inside))
+        axes.contour(*lines, [0.5], colors="black", linewidths=1.2)
 
 
 def _extent(weights: np.ndarray, cells: np.ndarray) -> slice:

@@ -133,10 +133,7 @@ def draw_map(
     axes.set_aspect(_aspect(y[window], geographic))
     axes.set(xlim=axes.dataLim.intervalx, ylim=axes.dataLim.intervaly)
     if outline is not None:
-        ink = "white" if panel.kind == "sequential" else "#333333"
-        whole = (*plane(outline.grid)[:2], outline.values)
-        lines = whole if panel.window else [part[_thinning(part.shape)] for part in whole]
-        axes.contour(*lines, outline.levels, colors=ink, linewidths=0.5)
+        _draw_outline(axes, outline, "white" if panel.kind == "sequential" else "#333333")
     if panel.mark is not None:
         axes.plot(x[panel.mark], y[panel.mark], "o", mfc="none", mec="black", ms=9, mew=1.2)
     axes.set_title(panel.title, y=1.0)  # A fixed place spares matplotlib a search.
@@ -172,6 +169,18 @@ def plane(grid: Grid) -> tuple[np.ndarray, np.ndarray, bool]:
             return longitude, np.asarray(grid.latitude, float), True
     x, y = np.meshgrid(np.asarray(grid.x, float), np.asarray(grid.y, float))
     return x, y, False
+
+
+def _draw_outline(axes: Any, outline: Outline, ink: str) -> None:
+    """Only the part in view: on a large grid the whole would cost far more than the map."""
+    x, y, _ = plane(outline.grid)
+    (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
+    seen = (x >= west) & (x <= east) & (y >= south) & (y <= north)
+    if seen.any():
+        rows, columns = (np.flatnonzero(seen.any(axis=axis)) for axis in (1, 0))
+        window = tuple(slice(max(cells[0] - 1, 0), cells[-1] + 2) for cells in (rows, columns))
+        lines = [part[window][_thinning(x[window].shape)] for part in (x, y, outline.values)]
+        axes.contour(*lines, outline.levels, colors=ink, linewidths=0.5)
 
 
 def _shown(panel: Panel) -> np.ndarray:

@@ -71,6 +71,12 @@ class TransferModel:
         """What `rebuilder.network` takes."""
         return self._by_network.inputs(kept, samples, indices)
 
+    def predictors(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> Tensor:
+        """What `regression` takes."""
+        encoding = baseline_encoding(self.encoding)
+        anomalies = encoding.anomalies(kept, self.keep, encoding.base(samples, indices))
+        return regression_predictors(encoding, anomalies, samples, indices)
+
     def rebuild(self, archive: Archive, indices: np.ndarray, engine: Engine = CPU) -> np.ndarray:
         """`estimate`, reading the kept variables from an archive."""
         return self.estimate(archive.read(indices, self.keep), archive.samples, indices, engine)
@@ -124,10 +130,8 @@ class TransferModel:
 
     def _by_regression(self, kept: np.ndarray, samples: Samples, indices: np.ndarray) -> np.ndarray:
         encoding = baseline_encoding(self.encoding)
-        base = encoding.base(samples, indices)
-        anomalies = encoding.anomalies(kept, self.keep, base)
-        output = self.regression(regression_predictors(encoding, anomalies, samples, indices))
-        return encoding.physical(output.numpy(), self.drop, base)
+        output = self.regression(self.predictors(kept, samples, indices))
+        return encoding.physical(output.numpy(), self.drop, encoding.base(samples, indices))
 
     def to_checkpoint(self) -> Checkpoint:
         encoding = self.encoding

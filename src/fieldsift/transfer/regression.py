@@ -6,7 +6,7 @@ much it is shrunk. On a large grid, blocks of cells share coefficients, which ar
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -19,19 +19,23 @@ from fieldsift.networks.layers import PadEdges
 _WINDOWS = (1, 3, 9)
 _PENALTIES = (1e-3, 1e-2, 1e-1, 1.0)
 _LARGEST_MOMENTS = 2**24
+_INNER, _BEFORE, _AFTER = slice(1, -1), slice(None, -2), slice(2, None)
+_NEIGHBOURS = ((_BEFORE, _INNER), (_AFTER, _INNER), (_INNER, _BEFORE), (_INNER, _AFTER))
 
 Example = tuple[Tensor, Tensor]
 """Predictors (n, predictors, y, x) and targets (n, outputs, y, x), NaN where missing."""
 
 
-def predictors(kept: Tensor, context: Tensor, periodic: bool) -> Tensor:
-    """Kept anomalies, their steps to the four neighbours, the context, and a constant."""
-    kept = kept.nan_to_num()
+def kept_terms(kept: Tensor, periodic: bool) -> list[Tensor]:
+    """Kept anomalies, then their steps to each of the four neighbours."""
     padded = PadEdges(kept.shape[-1] if periodic else None)(kept)
-    inner, before, after = slice(1, -1), slice(None, -2), slice(2, None)
-    neighbours = [(before, inner), (after, inner), (inner, before), (inner, after)]
-    steps = [padded[..., y, x] - kept for y, x in neighbours]
-    return torch.cat([kept, *steps, context, torch.ones_like(kept[:, :1])], dim=1)
+    return [kept, *(padded[..., y, x] - kept for y, x in _NEIGHBOURS)]
+
+
+def predictors(kept: Tensor, context: Tensor, periodic: bool) -> Tensor:
+    """The kept terms, the context, and a constant."""
+    terms = kept_terms(kept.nan_to_num(), periodic)
+    return torch.cat([*terms, context, torch.ones_like(kept[:, :1])], dim=1)
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,20 @@ class Regression:
     """(outputs, predictors, block rows, block columns)"""
 
     def __call__(self, predictors: Tensor) -> Tensor:
-        grid = predictors.shape[-2:]
-        per_cell = (
-            functional.interpolate(output[None], grid, mode="bilinear")
-            for output in self.coefficients
-        )
-        return torch.stack([(each * predictors).sum(dim=1) for each in per_cell], dim=1)
+        count, _, *grid = predictors.shape
+        total = predictors.new_zeros(count, len(self.coefficients), *grid)
+        # One predictor at a time, since the coefficients of all are large on a whole grid.
+        for term, predictor in enumerate(predictors.split(1, dim=1)):
+            total.addcmul_(self._per_cell([term], grid)[:, 0], predictor)
+        return total
+
+    def kept_coefficients(self, channels: Sequence[int], kept: int, grid: Sequence[int]) -> Tensor:
+        """(outputs, terms, y, x), for the `kept_terms` of these among the `kept` channels."""
+        starts = range(0, kept * (1 + len(_NEIGHBOURS)), kept)
+        return self._per_cell([start + channel for start in starts for channel in channels], grid)
+
+    def _per_cell(self, terms: list[int], grid: Sequence[int]) -> Tensor:
+        return functional.interpolate(self.coefficients[:, terms], tuple(grid), mode="bilinear")
 
 
 def fit_regression(
