@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
 Effort = Literal["quick", "standard", "thorough"]
 
@@ -13,11 +13,30 @@ class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-def _split_names(value: Any) -> Any:
+def split_words(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
+def _four_edges(value: Any) -> Any:
+    edges = split_words(value)
+    if not hasattr(edges, "__len__") or len(edges) != 4:
+        raise ValueError("give four numbers, in degrees: south north west east")
+    return tuple(edges)
+
+
+def _south_first(region: "Region") -> "Region":
+    if not -90 <= region[0] <= region[1] <= 90:
+        raise ValueError("south comes first, then north, west and east, as in `35 70 -10 30`")
+    return region
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(split_words)]
+Region = Annotated[
+    tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat],
+    BeforeValidator(_four_edges),
+    AfterValidator(_south_first),
+]
+"""The south, north, west and east edges, in degrees. It runs eastward."""
 
 
 class RunOptions(Parameters):

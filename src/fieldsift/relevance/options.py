@@ -5,20 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, model_validator
 
-from fieldsift.parameters import Parameters
+from fieldsift.parameters import Parameters, Region
 from fieldsift.transfer.mixing import Estimator
 
 SAMPLES = 64
 
 Selection = Literal["value", "deviation"]
 Method = Literal["lrp", "integrated-gradients"]
-
-
-def _four_edges(value: Any) -> Any:
-    edges = value.split() if isinstance(value, str) else value
-    if not hasattr(edges, "__len__") or len(edges) != 4:
-        raise ValueError("give four numbers, in degrees: south north west east")
-    return tuple(edges)
 
 
 def time_as_text(value: Any) -> str:
@@ -28,9 +21,6 @@ def time_as_text(value: Any) -> str:
 
 
 Time = Annotated[str, BeforeValidator(time_as_text)]
-Region = Annotated[
-    tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat], BeforeValidator(_four_edges)
-]
 
 
 class Question(Parameters):
@@ -64,8 +54,6 @@ class Question(Parameters):
             raise ValueError("give both latitude and longitude, or neither")
         if self.region and self.latitude is not None:
             raise ValueError("give a region, or a latitude and a longitude, but not both")
-        if self.region and self.region[0] > self.region[1]:
-            raise ValueError("a region is `south north west east`, and south comes first")
         return self
 
 

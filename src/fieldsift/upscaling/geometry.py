@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fieldsift.archive.grid import TOLERANCE, Grid, spacing
 from fieldsift.errors import FieldsiftError
-from fieldsift.upscaling.options import Region
+from fieldsift.parameters import Region
 from fieldsift.upscaling.resampling import ACCURATE, Bicubic, subcells
 from fieldsift.upscaling.windows import FEWEST_CELLS, Window
 

@@ -2,38 +2,24 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from fieldsift.archive.options import Numbers, ReadOptions
 from fieldsift.fitting.recipe import Recipe
-from fieldsift.parameters import Parameters
+from fieldsift.parameters import Parameters, Region, split_words
 
 LossName = Literal["mse", "mae", "edge", "perceptual"]
 ModelName = Literal[
     "default", "srcnn", "residual-srcnn", "unet", "srgan", "relu", "gauss", "siren", "wire"
 ]
-Region = tuple[float, float, float, float]
-"""South, north, west and east, in degrees."""
 
 BASELINES = ("bicubic", "bicubic + bias")
 COORDINATE_NETWORKS = ("relu", "gauss", "siren", "wire")
 
 
-def _words(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
 def _models(value: Any) -> Any:
-    return get_args(ModelName) if _words(value) in (["all"], ("all",)) else _words(value or ())
-
-
-def _south_then_north(region: Region) -> Region:
-    if not -90 <= region[0] < region[1] <= 90:
-        raise ValueError("give south, north, west and east in that order, as in `35 70 -10 30`")
-    return region
-
-
-Box = Annotated[Region, BeforeValidator(_words), AfterValidator(_south_then_north)]
+    names = split_words(value or ())
+    return get_args(ModelName) if names in (["all"], ("all",)) else names
 
 
 class SuperResolutionOptions(Parameters):
@@ -50,7 +36,7 @@ class SuperResolutionOptions(Parameters):
     lead: Numbers | None = Field(
         None, description="The leads of `coarse` to train on, in hours; by default, all that pair."
     )
-    region: Box | None = Field(
+    region: Region | None = Field(
         None,
         description="South, north, west and east edge of a regional model: `35 70 -10 30`. "
         "It runs eastward, so `170 -170` crosses the date line.",

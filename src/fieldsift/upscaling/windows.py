@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldsift.archive import Grid
 from fieldsift.errors import FieldsiftError
-from fieldsift.upscaling.options import Region
+from fieldsift.parameters import Region
 
 FEWEST_CELLS = 2
 
