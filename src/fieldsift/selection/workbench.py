@@ -33,9 +33,10 @@ class Budget:
     screening_crops: int
 
 
+# `standard` is for GPUs, where a step of small crops costs about the same at any batch size.
 BUDGETS: dict[Effort, Budget] = {
     "quick": Budget(500, 8, 32, 2**18, 48),
-    "standard": Budget(1500, 16, 48, 2**20, 192),
+    "standard": Budget(600, 40, 48, 2**20, 192),
     "thorough": Budget(5000, 32, 64, 2**21, 768),
 }
 _SCREENING_CROP = 24
