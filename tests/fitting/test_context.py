@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,17 @@ def test_the_sun_stands_where_the_almanac_says():
 
 def test_one_hour_a_day_shows_no_daily_cycle():
     archive = open_archive(build_dataset(frequency="1D"))
-    assert Clock.of(archive.samples, np.arange(30), False) == Clock(dated=True)
+    assert not Clock.of(archive.samples, np.arange(30), False).daily
+
+
+def test_a_held_clock_stops_half_a_season_beyond_a_winter():
+    archive = open_archive(build_dataset(steps=200, frequency="1D", start="2001-12-12"))
+    free = Clock.of(archive.samples, np.arange(41), False)
+    held, running = (
+        clock.channels(archive.samples, np.arange(200), archive.grid)
+        for clock in (replace(free, held=True), free)
+    )
+    np.testing.assert_allclose(held, running[np.minimum(np.arange(200), 60)], atol=1e-5)
 
 
 def test_position_has_no_jump_at_the_date_line():

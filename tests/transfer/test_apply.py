@@ -4,7 +4,7 @@ import xarray as xr
 
 from fieldsift.archive import ReadOptions, empty_steps, write_netcdf
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
-from fieldsift.transfer import doubts
+from fieldsift.transfer import novelty
 from fieldsift.transfer.apply import reconstruct, reduce
 from fieldsift.transfer.training import train_and_test
 from tests.builders import build_dataset
@@ -82,7 +82,7 @@ def test_a_value_far_outside_the_training_range_warns_at_once(model, kept):
 
 
 def test_in_a_long_archive_it_warns_when_that_step_is_computed(model, kept, monkeypatch):
-    monkeypatch.setattr(doubts, "_CELLS_CHECKED_AT_ONCE", 1)
+    monkeypatch.setattr(novelty, "_CELLS_CHECKED_AT_ONCE", 1)
     kept["b"][0, 3, 3] = -50
     rebuilt = reconstruct(model, kept)
     with pytest.warns(FieldsiftWarning, match="b reaches -50"):
@@ -98,6 +98,45 @@ def test_reduce_names_what_could_never_be_rebuilt(model):
     dataset = planted_dataset()
     with pytest.warns(FieldsiftWarning, match="neither keeps nor rebuilds ozone"):
         reduce(model, dataset.assign(ozone=dataset["a"] * 2))
+
+
+@pytest.mark.parametrize("change", [lambda d: d["orog"] + 1, lambda d: d["orog"] + d["a"]])
+def test_reduce_names_a_field_that_is_no_longer_the_static_one_of_training(change, model):
+    dataset = planted_dataset()
+    with pytest.warns(FieldsiftWarning, match="neither keeps nor rebuilds orog"):
+        reduce(model, dataset.assign(orog=change(dataset)))
+
+
+def test_reduce_names_dropped_variables_that_outlast_the_kept_ones(model, kept):
+    dataset, early = planted_dataset(), {"time": slice(60)}
+    with pytest.warns(FieldsiftWarning, match="^tp cannot be rebuilt at the steps"):
+        reduce(model, [dataset.drop_vars("tp").isel(early), dataset[["tp"]]])
+    reduce(model, [dataset.drop_vars("tp"), dataset[["tp"]].isel(early)])  # Nothing is lost.
+
+
+def test_monthly_fields_for_a_model_of_six_hourly_ones_warn(model, kept):
+    januaries = xr.date_range("2001-01-01", periods=80, freq="YS")
+    with pytest.warns(FieldsiftWarning, match="steps are 8760 hours apart"):
+        reconstruct(model, kept.assign_coords(time=januaries))
+
+
+def test_a_level_that_training_never_saw_warns():
+    dataset = build_dataset(("t", "z"), levels=(850, 500, 250))
+    task = task_for(dataset.sel(level=[850, 500]), read=ReadOptions(levels_as="samples"))
+    model, _ = train_and_test(task, (["t"], quick(1)))
+    with pytest.warns(FieldsiftWarning, match="levels that training did not have: 250"):
+        reconstruct(model, dataset.isel(time=slice(4)))
+
+
+def test_a_few_days_of_warming_are_not_carried_on_through_the_year():
+    def days(start):
+        fields = build_dataset(("a",), steps=80, start=start)
+        return fields.assign(t=fields["a"] / 100 + xr.DataArray(np.arange(80) / 80, dims="time"))
+
+    model, _ = train_and_test(task_for(days("2001-02-01")), (["a"], quick(1)))
+    assert model.shares["t"]["regression"] > 0.5
+    with pytest.warns(FieldsiftWarning):
+        assert abs(reconstruct(model, days("2001-06-01"))["t"].values).max() < 2
 
 
 def test_a_regional_model_reads_its_region_from_whole_files():
@@ -126,6 +165,7 @@ def test_reduce_names_levels_that_the_model_does_not_know():
     known = dataset.sel(level=[850, 500])
     model, _ = train_and_test(task_for(known), (["t500", "t850"], quick(1)))
     reduce(model, known.isel(time=slice(4)))
+    reduce(model, [known[["t"]], known[["z"]].sel(level=[850])])
     with pytest.warns(FieldsiftWarning, match="rebuilds t250, z250"):
         reduce(model, dataset.isel(time=slice(4)))
 

@@ -34,18 +34,27 @@ def hours_matter(samples: Samples) -> bool:
 
 @dataclass(frozen=True)
 class Clock:
-    """Which cycles the training samples went through, and so which a network can learn."""
+    """Which cycles the training samples went through, and so which a network can learn.
+
+    Training covered `season_length` of the year around `mid_season`. A `held` clock's date goes at
+    most half that length beyond the season's ends.
+    """
 
     dated: bool = False
     daily: bool = False
     yearly: bool = False
+    mid_season: float = 0.5
+    season_length: float = 1.0
+    held: bool = False
 
     @classmethod
     def of(cls, samples: Samples, training: np.ndarray, covers_year: bool) -> "Clock":
         if samples.year_phase is None or samples.day_phase is None:
             return cls()
         daily = np.ptp(samples.day_phase[training]) > 0 and hours_matter(samples)
-        return cls(dated=True, daily=bool(daily), yearly=covers_year)
+        if covers_year:
+            return cls(True, bool(daily), yearly=True)
+        return cls(True, bool(daily), False, *_season(samples.year_phase[training]))
 
     def channels(self, samples: Samples, indices: np.ndarray, grid: Grid) -> np.ndarray:
         """(n, k, y, x): season, local time of day and the Sun's height, as far as they apply."""
@@ -53,7 +62,8 @@ class Clock:
         if self.dated:
             assert samples.year_phase is not None
             assert samples.day_phase is not None
-            parts = self._parts(samples.year_phase[indices], samples.day_phase[indices], grid)
+            year_phase = self._date(samples.year_phase[indices])
+            parts = self._parts(year_phase, samples.day_phase[indices], grid)
         channels = np.empty((len(indices), len(parts), *grid.shape), np.float32)
         for channel, part in enumerate(parts):
             channels[:, channel] = part
@@ -62,6 +72,12 @@ class Clock:
     def channel_count(self, grid: Grid) -> int:
         no_times = np.empty(0)
         return len(self._parts(no_times, no_times, grid)) if self.dated else 0
+
+    def _date(self, year_phase: np.ndarray) -> np.ndarray:
+        if not self.held:
+            return year_phase
+        away = (year_phase - self.mid_season + 0.5) % 1 - 0.5
+        return year_phase + (away.clip(-self.season_length, self.season_length) - away)
 
     def _parts(self, year_phase: np.ndarray, day_phase: np.ndarray, grid: Grid) -> list[np.ndarray]:
         year, day = (
@@ -83,3 +99,11 @@ class Clock:
             height = np.maximum(steady + swing * np.cos(hour_angle), 0)
             parts += [np.sin(hour_angle), np.cos(hour_angle), 3 * height - 0.75]
         return parts
+
+
+def _season(year_phases: np.ndarray) -> tuple[float, float]:
+    """The middle and the length of the shortest stretch of the year that holds these dates."""
+    dates = np.unique(year_phases)
+    gaps = np.diff(dates, append=dates[0] + 1)
+    last, length = dates[gaps.argmax()], 1 - gaps.max()
+    return float((last - length / 2) % 1), float(length)

@@ -6,16 +6,13 @@ Selection and training share this, so that a subset is judged with the inputs it
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Literal
 
 import numpy as np
 
-from fieldsift.archive import Archive, Grid, Samples, Statistics
+from fieldsift.archive import Archive, Grid, Samples, Scaling, Statistics
 from fieldsift.fitting.context import Clock, position, standardize_static
 from fieldsift.fitting.feed import Source
 from fieldsift.fitting.task import Task
-
-Scaling = Literal["global", "per-cell"]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from fieldsift.archive import Scaling
 from fieldsift.fitting.recipe import Design, Recipe
 from fieldsift.parameters import Names, Parameters
 
@@ -44,7 +45,7 @@ class SelectionOptions(Parameters):
         description="Give networks position, time of day and year, and the climatology. "
         "Static fields are always given.",
     )
-    scaling: Literal["global", "per-cell"] = Field(
+    scaling: Scaling = Field(
         "global", description="Standardize each variable as a whole, or cell by cell."
     )
     area_weighted: bool = Field(True, description="Weight the loss by cell area.")

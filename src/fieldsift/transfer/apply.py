@@ -11,8 +11,9 @@ from fieldsift.archive import Archive, open_archive
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.engine import Engine
-from fieldsift.transfer.doubts import NoveltyWatch, warn_of_losses
 from fieldsift.transfer.model import ModelLike, TransferModel
+from fieldsift.transfer.novelty import NoveltyWatch, warn
+from fieldsift.transfer.omissions import omissions
 from fieldsift.transfer.wording import NO_BOUND, describe_shares
 
 
@@ -24,7 +25,8 @@ def reduce(model: ModelLike, source: Any) -> xr.Dataset:
     model = TransferModel.load(model)
     archive = open_kept(model, source)
     NoveltyWatch(model).check_sample(archive)
-    warn_of_losses(model, archive, source)
+    for omission in omissions(model, archive, source):
+        warn(omission)
     return _every_step(model, archive, source).assign_attrs(
         fieldsift_dropped=" ".join(model.drop),
         fieldsift_comment=f"`fieldsift reconstruct` estimates the dropped variables. {NO_BOUND}",
@@ -60,7 +62,7 @@ def open_kept(model: TransferModel, source: Any, also: Sequence[str] = ()) -> Ar
             raise FieldsiftError(f"The input's {name} is not as in training: {conflict}.")
     if difference := model.grid.difference(archive.grid):
         raise FieldsiftError(f"The input is not on the model's grid: {difference}.")
-    if model.record["times"] and archive.samples.month is None:
+    if "months" in model.record["times"] and archive.samples.month is None:
         raise FieldsiftError("The model needs each field's date and time, and the input has none.")
     return archive
 

@@ -205,8 +205,12 @@ ModelLike = str | Path | Checkpoint | TransferModel
 
 
 def baseline_encoding(encoding: Encoding) -> Encoding:
-    """The regression starts from climatology even where the network does not."""
-    return replace(encoding, scaling="global", climatology=True)
+    """The regression starts from climatology even where the network does not.
+
+    Within one cell and season the Sun is merely a trend, which must not run on through the year.
+    """
+    clock = replace(encoding.clock, held=True)
+    return replace(encoding, clock=clock, scaling="global", climatology=True)
 
 
 def regression_predictors(
@@ -217,7 +221,7 @@ def regression_predictors(
 
 
 def times_of(samples: Samples) -> dict[str, list[int]]:
-    """The months that occur, and the hours unless steps are too long for those to mean much."""
+    """The months and levels that occur, and the hours unless steps are too long for those."""
     hours = samples.hour if hours_matter(samples) else None
-    found = {"months": samples.month, "hours": hours}
+    found = {"months": samples.month, "hours": hours, "levels": samples.level}
     return {key: np.unique(each).tolist() for key, each in found.items() if each is not None}

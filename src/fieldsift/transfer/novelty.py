@@ -1,12 +1,11 @@
-"""Warnings for new files: what the model has never seen, and what `reduce` cannot save."""
+"""Warnings for new files that are unlike those of training."""
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from fieldsift.archive import Archive, open_archive
+from fieldsift.archive import Archive
 from fieldsift.errors import FieldsiftWarning
 from fieldsift.fitting.blocks import blocks, bounded
 from fieldsift.transfer.model import TransferModel, times_of
@@ -19,22 +18,6 @@ def warn(message: str) -> None:
     warnings.warn(message, FieldsiftWarning, stacklevel=3)
 
 
-def warn_of_losses(model: TransferModel, archive: Archive, source: Any) -> None:
-    """What is neither written nor rebuilt goes with the originals, should the user delete them."""
-    others = {*archive.skipped, *archive.static_names}
-    stacked = {
-        name for name in others if any(model.variables[d].origin == name for d in model.drop)
-    }
-    if stacked:  # The model may know only some of their levels.
-        levels = open_archive(source, model.reading, variables=sorted(stacked), varying=model.drop)
-        others |= set(levels.names)
-    if lost := sorted(others - stacked - set(model.variables)):
-        warn(f"The model neither keeps nor rebuilds {', '.join(lost)}. Store them yourself.")
-    cuts = model.reading.model_dump(include={"latitude", "longitude", "levels"}, exclude_none=True)
-    if cuts:
-        warn(f"Only the part that the model was trained on is written: {cuts}.")
-
-
 @dataclass(frozen=True)
 class NoveltyWatch:
     """Warns, once for each variable, of times and values unlike those of training."""
@@ -44,12 +27,19 @@ class NoveltyWatch:
 
     def check_sample(self, archive: Archive) -> None:
         """So that the caller hears at once, and not only when the lazy result is computed."""
-        for cycle, values in times_of(archive.samples).items():
-            if unseen := sorted(set(values) - set(self.model.record["times"].get(cycle, values))):
+        known, found = self.model.record["times"], times_of(archive.samples)
+        for kind, values in found.items():
+            if unseen := sorted(set(values) - set(known.get(kind, values))):
                 warn(
-                    f"The input has {cycle} that training did not have: "
+                    f"The input has {kind} that training did not have: "
                     f"{', '.join(map(str, unseen))}. Estimates there may be worse than on the test."
                 )
+        steps_differ = "months" in known and ("hours" in known) != ("hours" in found)
+        if steps_differ and (hours := archive.samples.step_hours):
+            warn(
+                f"The input's steps are {hours:g} hours apart, far from those of training. "
+                "Means over another period than in training are not rebuilt well."
+            )
         sample = bounded(archive, np.arange(len(archive)), _CELLS_CHECKED_AT_ONCE, fewest=1)
         for block in blocks(archive, sample):
             self.check(archive.read(block, self.model.keep))

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field, PositiveInt
 
+from fieldsift.archive import Scaling
 from fieldsift.fitting.recipe import Design, Recipe
 from fieldsift.parameters import Effort, Names, Parameters
 
@@ -34,7 +35,7 @@ class TrainingOptions(Parameters):
     recipe: Recipe = Field(
         default_factory=Recipe.model_construct, description="Its training; `effort` sets the steps."
     )
-    scaling: Literal["global", "per-cell"] = Field(
+    scaling: Scaling = Field(
         "global", description="Standardize each variable as a whole, or cell by cell."
     )
     free_context: bool = Field(
