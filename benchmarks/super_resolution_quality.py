@@ -121,6 +121,11 @@ def short() -> None:
                 worst = max(each["ratio"] for each in row["scores"].values())
                 print(f" {name} {row['ratio']:.2f} (worst {worst:.2f});", end="")
             print(flush=True)
+    print("\nera5-western-usa, on its own test split")
+    lesson = with_steps(lesson_on(folder("era5-western-usa")), 400)
+    with patch.object(cautious, "FEWEST_DAYS", 0):
+        for name in ("bicubic + bias", "default", "cautious"):
+            show(name, lesson)
 
 
 def same_time() -> None:

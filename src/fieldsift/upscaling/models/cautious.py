@@ -52,6 +52,9 @@ class Cautious(Blend):
         self.fit_filter(early, late)
         ends = self._mean_errors(early), self._mean_errors(late)
         shares = lasting_share(*ends, self.setting.area[0])
+        if lesson.pairs.coarse is not None:
+            # Two sources differ by broad patterns, and two such maps agree a little by chance.
+            shares = shares.square()
         self.bias, self.filter_bias = (shares * self._mean_errors(whole)).chunk(2)
         self.choose_mixes(lesson.examples(split.validation), lesson.engine)
 
@@ -68,12 +71,9 @@ class Cautious(Blend):
 
 
 def lasting_share(early: Tensor, late: Tensor, area: Tensor) -> Tensor:
-    """(c, 1, 1): the multiple of either (c, y, x) map that best predicts the other, squared.
-
-    Two smooth maps agree a little by chance, and the square leaves next to nothing of that.
-    """
+    """(c, 1, 1): the multiple of either (c, y, x) map that best predicts the other, in 0 to 1."""
     products, squares = (
         (each * area).sum(dim=(1, 2), keepdim=True)
         for each in (early * late, (early**2 + late**2) / 2)
     )
-    return torch.nan_to_num(products / squares).clamp(0, 1).square()
+    return torch.nan_to_num(products / squares).clamp(0, 1)
