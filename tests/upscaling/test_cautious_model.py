@@ -40,9 +40,7 @@ def test_terrain_and_an_offset_between_sources_are_still_learned():
     assert ratios(own, lesson)["t"] < 1.01 * ratios(cheap, lesson)["t"] < 0.3
 
 
-@pytest.mark.parametrize(
-    ("late", "share"), [([2, 0], 1), ([1, 0], 0.8), ([0, 2], 0), ([-2, 0], 0)]
-)
+@pytest.mark.parametrize(("late", "share"), [([2, 0], 1), ([1, 0], 0.8), ([0, 2], 0), ([-2, 0], 0)])
 def test_the_share_of_a_bias_that_lasts(late, share):
     maps = (torch.tensor([[each]], dtype=torch.float32) for each in ([2, 0], late))
     assert lasting_share(*maps, torch.ones(1, 1, 2)).item() == pytest.approx(share)
