@@ -1,5 +1,6 @@
 """Logarithm, logistic curve and matrix product in whole numbers, the same on every machine."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ WHOLE = 1 << 30  # a probability of one
 TABLE_STEPS = 32  # table entries per unit of the exponent
 LOGISTIC_REACH = 20
 LOG_SCALE_RANGE = (-8, 6)
+_CACHE_LINE = 64  # bytes
 
 
 def _exponentials(first: int, last: int, bits: int) -> list[int]:
@@ -62,52 +64,66 @@ def log2(value: int) -> int:
     return (power - 1 << 7) + (value << 7 >> power)
 
 
-def interleave(matrix: np.ndarray) -> np.ndarray:
-    """Lay an (inputs, outputs) matrix out for `multiply_block`: (block, input pair, lane, 2)."""
-    inputs, outputs = matrix.shape
-    blocks = matrix.astype(np.int16).reshape(inputs // 2, 2, outputs // LANES, LANES)
-    return blocks.transpose(2, 0, 3, 1).ravel()
+def interleave(matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Lay (inputs, outputs) matrices out for `apply_block`: (block, input pair, lane, 2)."""
+    blocks = [m.reshape(len(m) // 2, 2, m.shape[1] // LANES, LANES) for m in matrices]
+    flat = np.concatenate([block.transpose(2, 0, 3, 1).ravel() for block in blocks])
+    # A vector that straddles two cache lines takes twice as long to load.
+    room = np.empty(flat.size + _CACHE_LINE, np.int16)
+    aligned = room[-room.ctypes.data % _CACHE_LINE // room.itemsize :][: flat.size]
+    aligned[:] = flat
+    return aligned
 
 
-def _multiply_block(
-    _: Any, weights: Any, offset: Any, inputs: Any, first: Any, count: Any, sums: Any
+def _apply_block(
+    _: Any, weights: Any, offset: Any, activations: Any, start: Any, stop: Any, at: Any, sums: Any
 ) -> Any:
-    """Set 16 int32 `sums` to `count` int16 inputs times a block of weights, modulo 2**32.
+    """Set 16 int32 `sums` to the int16 `activations[start:stop]` times a block of weights.
 
+    Sums wrap around at 2**32. Scaled down and rectified, they also become `activations[at:]`.
     Written as portable vector code, in the shape that LLVM turns into the processor's
     multiply-and-add of pairs. Numba's own loops are several times slower here.
     """
     short, word, index = ir.IntType(16), ir.IntType(32), ir.IntType(64)
     narrow, wide = ir.VectorType(short, 2 * LANES), ir.VectorType(word, 2 * LANES)
-    total = ir.VectorType(word, LANES)
+    total, units = ir.VectorType(word, LANES), ir.VectorType(short, LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _, offset, _, start, stop, at, _ = arguments
+
         def address(argument: int, position: Any, kind: Any) -> Any:
             array = context.make_array(signature.args[argument])
-            start = array(context, builder, arguments[argument]).data
-            return builder.bitcast(builder.gep(start, [position]), kind.as_pointer())
+            data = array(context, builder, arguments[argument]).data
+            return builder.bitcast(builder.gep(data, [position]), kind.as_pointer())
 
         def pick(vector: Any, lanes: Any) -> Any:
             mask = ir.Constant(ir.VectorType(word, len(lanes)), list(lanes))
             return builder.shuffle_vector(vector, vector, mask)
 
         partials = [cgutils.alloca_once_value(builder, total(None)) for _ in range(4)]
-        with cgutils.for_range(builder, builder.udiv(arguments[4], index(INPUT_MULTIPLE))) as loop:
+        rounds = builder.udiv(builder.sub(stop, start), index(INPUT_MULTIPLE))
+        with cgutils.for_range(builder, rounds) as loop:
             for pair, partial in enumerate(partials):
                 row = builder.add(builder.mul(loop.index, index(INPUT_MULTIPLE)), index(2 * pair))
-                at = builder.add(arguments[1], builder.mul(row, index(LANES)))
-                block = builder.load(address(0, at, narrow), align=2)
-                at = builder.add(arguments[3], row)
-                two = builder.load(address(2, at, ir.VectorType(word, 1)), align=2)
+                place = builder.add(offset, builder.mul(row, index(LANES)))
+                block = builder.load(address(0, place, narrow), align=2)
+                place = builder.add(start, row)
+                two = builder.load(address(2, place, ir.VectorType(word, 1)), align=2)
                 spread = builder.bitcast(pick(two, [0] * LANES), narrow)
                 products = builder.mul(builder.sext(block, wide), builder.sext(spread, wide))
-                even, odd = (pick(products, range(start, 2 * LANES, 2)) for start in (0, 1))
+                even, odd = (pick(products, range(first, 2 * LANES, 2)) for first in (0, 1))
                 builder.store(builder.add(builder.load(partial), builder.add(even, odd)), partial)
         a, b, c, d = (builder.load(partial) for partial in partials)
         result = builder.add(builder.add(a, b), builder.add(c, d))
-        builder.store(result, address(5, index(0), total), align=4)
+        builder.store(result, address(6, index(0), total), align=4)
 
-    return types.void(weights, types.int64, inputs, types.int64, types.int64, sums), generate
+        result = builder.ashr(result, total([WEIGHT_BITS] * LANES))
+        for beyond, limit in (("<", total(None)), (">", total([32767] * LANES))):
+            result = builder.select(builder.icmp_signed(beyond, result, limit), limit, result)
+        builder.store(builder.trunc(result, units), address(2, at, units), align=2)
+
+    number = types.int64
+    return types.void(weights, number, activations, number, number, number, sums), generate
 
 
-multiply_block: Any = intrinsic(_multiply_block)
+apply_block: Any = intrinsic(_apply_block)

@@ -28,9 +28,9 @@ from fieldsift.packing.codec.exact import (
     TABLE_STEPS,
     WEIGHT_BITS,
     WHOLE,
+    apply_block,
     clamp,
     logistic,
-    multiply_block,
 )
 
 # The network's outputs, in units of the local scale: a correction to the linear prediction, then
@@ -49,12 +49,8 @@ def _run_network(
     for unit in range(0, first + second + 1, LANES):
         start = 0 if unit < first else TAPS
         stop = INPUTS + (0 if unit < first else first if unit < first + second else unit)
-        multiply_block(weights, offset, activations, start, stop - start, sums)
+        apply_block(weights, offset, activations, start, stop, INPUTS + unit, sums)
         offset += (stop - start) * LANES
-        if unit < first + second:
-            for lane in range(LANES):
-                value = clamp(sums[lane] >> WEIGHT_BITS, 0, 32767)
-                activations[np.uint64(INPUTS + unit + lane)] = value
 
 
 @helper

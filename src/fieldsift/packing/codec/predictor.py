@@ -56,7 +56,7 @@ class Predictor:
         output = np.insert(output, [used] * (CUES + first - used), 0, axis=0)
         for target, layer in zip(padded, (*self.layers[:2], output), strict=True):
             target[: layer.shape[0], : layer.shape[1]] = layer
-        return np.concatenate([interleave(layer) for layer in padded])
+        return interleave(padded)
 
 
 def _plain() -> Predictor:

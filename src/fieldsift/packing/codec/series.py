@@ -68,7 +68,7 @@ def code_series(
     settings = np.array([*limits, 0, columns, *series.place, *gains], np.int64)
     scratch = (
         np.zeros(c.TAPS, np.int32),
-        np.zeros(c.INPUTS + sum(predictor.hidden), np.int16),
+        np.zeros(c.INPUTS + sum(predictor.hidden) + LANES, np.int16),
         np.zeros(LANES, np.int32),
     )
     recording = recording or Recording(
