@@ -6,7 +6,7 @@ import xarray as xr
 import zstandard
 
 from fieldsift.errors import FieldsiftError
-from fieldsift.packing import lossless, plan
+from fieldsift.packing import bundling, lossless
 from fieldsift.packing.api import pack, unpack, verify
 from fieldsift.packing.reader import PackedFile
 from fieldsift.packing.records import SIGNATURE, frame
@@ -19,7 +19,7 @@ def packed(tmp_path_factory):
     dataset = build_dataset(("a", "b"), steps=8, shape=(6, 10), static=("orog",))
     dataset.a[:, 0, 0] = np.nan
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "_CHUNK_STEPS", (2, 2))
+        patch.setattr(bundling, "_CHUNK_STEPS", (2, 2))
         pack(dataset, path, "5%")
     return PackedFile(path)
 

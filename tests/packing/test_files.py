@@ -10,10 +10,11 @@ import xarray as xr
 from fieldsift import workers
 from fieldsift.archive import open_archive
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
-from fieldsift.packing import plan, reader, writer
+from fieldsift.packing import bundling, encoder, reader, writer
 from fieldsift.packing.api import pack, unpack, verify
 from fieldsift.packing.codec.model import Model
 from fieldsift.packing.codec.predictor import PLAIN
+from fieldsift.packing.learning import fit
 from tests.builders import build_dataset
 
 BOUND = 0.05
@@ -23,9 +24,9 @@ ERRORS = {"a": BOUND, "b": BOUND}
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     """Three steps and half the rows to a chunk, so that chunks straddle files."""
-    monkeypatch.setattr(plan, "CHUNK_VALUES", 1)
-    monkeypatch.setattr(plan, "_CHUNK_STEPS", (3, 3))
-    monkeypatch.setattr(plan, "_FEWEST_TILE_ROWS", 4)
+    monkeypatch.setattr(bundling, "CHUNK_VALUES", 1)
+    monkeypatch.setattr(bundling, "_CHUNK_STEPS", (3, 3))
+    monkeypatch.setattr(bundling, "_FEWEST_TILE_ROWS", 4)
 
 
 @pytest.fixture
@@ -98,6 +99,13 @@ def test_chosen_variables_and_period(tmp_path, packed, dataset):
         for output in ("none.nc", "none"):
             with pytest.raises(FieldsiftError, match=message):
                 unpack(packed, tmp_path / output, **wrong)
+
+
+def test_a_chosen_variable_brings_what_its_coordinates_refer_to(tmp_path, dataset):
+    dataset["spans"] = (("time", "nv"), np.zeros((12, 2)))
+    dataset.time.attrs["climatology"] = "spans"
+    pack(dataset, tmp_path / "out.fsz", ERRORS)
+    assert set(unpack(tmp_path / "out.fsz", variables="a")) == {"a", "spans"}
 
 
 def test_the_backend_decodes_only_what_is_asked_for(monkeypatch, packed, dataset):
@@ -193,19 +201,19 @@ def test_nothing_is_overwritten_unasked(tmp_path, packed, folder):
 def test_an_interrupted_pack_resumes_only_on_the_same_input(
     monkeypatch, tmp_path, packed, folder, dataset
 ):
-    monkeypatch.setattr(writer, "THREADS", 1)
+    monkeypatch.setattr(encoder, "THREADS", 1)
     output = tmp_path / "again.fsz"
 
     def interrupt(source):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            count_calls(patch, writer, "encode_chunk", fail_after=5)
+            count_calls(patch, encoder, "encode_chunk", fail_after=5)
             pack(source, output, ERRORS, overwrite=True)
 
     interrupt(folder)
     assert not output.exists()
     with (tmp_path / ".again.fsz.partial").open("ab") as partial:
         partial.write(b"half a record")
-    coded = count_calls(monkeypatch, writer, "encode_chunk")
+    coded = count_calls(monkeypatch, encoder, "encode_chunk")
     pack(folder, output, ERRORS)
     assert len(coded) == 8 - 5
     assert output.read_bytes() == packed.read_bytes()
@@ -217,21 +225,21 @@ def test_an_interrupted_pack_resumes_only_on_the_same_input(
 
 
 def test_a_file_that_fails_its_check_never_appears(monkeypatch, tmp_path, dataset):
-    encode = writer.encode_chunk
+    encode = encoder.encode_chunk
 
     def encode_wrongly(models, job):
         return encode(
             models, job._replace(originals=[[b + 1 for b in row] for row in job.originals])
         )
 
-    monkeypatch.setattr(writer, "encode_chunk", encode_wrongly)
+    monkeypatch.setattr(encoder, "encode_chunk", encode_wrongly)
     with pytest.raises(FieldsiftError, match="was not written"):
         pack(dataset, tmp_path / "out.fsz", ERRORS)
     assert not list(tmp_path.glob("*.fsz*"))
 
 
 def test_a_reused_model_brings_its_bounds_and_needs_no_fit(monkeypatch, tmp_path, packed, folder):
-    fits = count_calls(monkeypatch, writer, "fit_model")
+    fits = count_calls(monkeypatch, encoder, "fit_model")
     summary = pack(folder / "b.nc", tmp_path / "next.fsz", model=packed)
     assert not fits
     assert {field.label: field.bound for field in summary.fields} == ERRORS | {"orog": 0}
@@ -239,11 +247,13 @@ def test_a_reused_model_brings_its_bounds_and_needs_no_fit(monkeypatch, tmp_path
         pack(folder, tmp_path / "other.fsz", {"a": 1}, model=packed)
 
 
-def test_a_cluster_writes_the_same_bytes(tmp_path, packed, folder, dataset, scheduler):
+def test_a_cluster_writes_the_same_bytes(monkeypatch, tmp_path, folder, dataset, scheduler):
+    monkeypatch.setattr(fit, "_FEWEST_CELLS", 200)  # as it is on the workers
+    pack(folder, tmp_path / "near.fsz", ERRORS)
     with workers.connect(scheduler):
         pack(folder, tmp_path / "far.fsz", ERRORS)
         unpack(tmp_path / "far.fsz", tmp_path / "far.nc")
-    assert (tmp_path / "far.fsz").read_bytes() == packed.read_bytes()
+    assert (tmp_path / "far.fsz").read_bytes() == (tmp_path / "near.fsz").read_bytes()
     assert_restored(xr.load_dataset(tmp_path / "far.nc"), dataset)
 
 
@@ -268,7 +278,7 @@ def test_a_model_that_misfits_gives_way_to_the_plain_predictor(
     monkeypatch, tmp_path, packed, folder
 ):
     absurd = replace(PLAIN, filters=PLAIN.filters * -3)
-    monkeypatch.setattr(writer, "fit_model", lambda *_: Model({0: absurd, 1: absurd}))
+    monkeypatch.setattr(encoder, "fit_model", lambda *_: Model({0: absurd, 1: absurd}))
     size = pack(folder, tmp_path / "misfit.fsz", ERRORS).packed_bytes
     assert size == pytest.approx(packed.stat().st_size, abs=20)
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing.api import pack, unpack, verify
 from fieldsift.packing.learning import fit
+from fieldsift.packing.storage import undeclared_fills
 from tests.builders import build_dataset
 
 DIMS = ("time", "lat", "lon")
@@ -80,6 +81,34 @@ def test_a_relative_bound_goes_by_level_and_spares_static_and_whole_fields(tmp_p
     xr.testing.assert_identical(restored.drop_vars("z"), dataset.drop_vars("z"))
 
 
+def test_a_static_field_beside_a_single_step_is_exact(tmp_path):
+    dataset = build_dataset(("a",), steps=1, static=("orog",))
+    restored, fields = round_trip(tmp_path, dataset, "5%")
+    assert fields["a"].bound > 0
+    xr.testing.assert_identical(restored.orog, dataset.orog)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset", "step", "exact"),
+    [
+        pytest.param("i2", 10, 0, 10, False, id="pressure in steps of 10"),
+        pytest.param("i2", 1, 100_000, 1, False, id="pressure less an offset"),
+        pytest.param("i2", 0.5, 0, 1, True, id="whole though halves would fit"),
+        pytest.param("i2", 1, 0, 1, True, id="no real scaling"),
+        pytest.param("i1", 1, 128, 1, True, id="unsigned bytes"),
+    ],
+)
+def test_a_scaling_in_whole_steps_does_not_make_whole_numbers(
+    tmp_path, dtype, scale, offset, step, exact
+):
+    dataset = (build_dataset(("a",), steps=4) * 25).round() * step + offset
+    packing = {"scale_factor": float(scale), "add_offset": float(offset), "_FillValue": -128}
+    dataset.to_netcdf(tmp_path / "in.nc", encoding={"a": {"dtype": dtype, **packing}})
+    summary = pack(tmp_path / "in.nc", tmp_path / "out.fsz", "5%")
+    assert summary.fields[0].bound == pytest.approx(0 if exact else 0.05 * dataset.a.std().item())
+    assert any("--error a=" in note for note in summary.notes) == exact
+
+
 def test_levels_are_found_wherever_their_axis_lies(tmp_path):
     dataset = build_dataset(("z",), steps=3, levels=(500, 850)).transpose("lon", "time", "lat", ...)
     restored, fields = round_trip(tmp_path, dataset, "5%")
@@ -88,12 +117,18 @@ def test_levels_are_found_wherever_their_axis_lies(tmp_path):
     assert 0 < abs(restored.z - dataset.z).max() <= max(field.bound for field in fields.values())
 
 
-def test_an_undeclared_fill_value_does_not_loosen_the_bound(tmp_path):
+@pytest.mark.parametrize("fill", [1e20, -9999, 999.9])
+def test_an_undeclared_fill_value_does_not_loosen_the_bound_and_returns_exactly(tmp_path, fill):
     dataset = build_dataset(("a",), steps=4)
-    dataset.a[0, 0, :3] = 1e20
+    dataset.a[0, 0, :3] = fill
     restored, fields = round_trip(tmp_path, dataset, "5%")
     assert fields["a"].bound < 0.06
     assert (restored.a[0, 0, :3] == dataset.a[0, 0, :3]).all()
+
+
+def test_a_usual_fill_value_among_the_data_is_data():
+    found = undeclared_fills(np.array([990, 999, 1010, 9999, np.nan]))
+    assert found.tolist() == [False, False, False, True, False]
 
 
 def test_a_variable_given_no_bound_is_exact(tmp_path):

@@ -1,11 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
+from fieldsift.packing.codec.predictor import PLAIN
 from fieldsift.packing.codec.series import Series, code_series
+from fieldsift.packing.learning import fit
 from fieldsift.packing.learning.fit import fit_model
+from fieldsift.packing.learning.learner import Sized
 from fieldsift.packing.learning.likelihood import Targets, cost_gradient
 from fieldsift.packing.learning.structure import choose_parents, find_cycle, wraps_around
+from fieldsift.packing.learning.windows import cut_windows
 
 SHAPE = (12, 24, 32)
 
@@ -22,7 +29,7 @@ def noise(seed, shape=SHAPE):
 
 def test_noise_costs_its_entropy_and_a_copy_next_to_nothing():
     bundle = [as_series(noise(0)), as_series(-noise(0) / 4)]
-    model = fit_model([bundle], bundle[0].values.size, threads=1)
+    model = fit_model([bundle], bundle[0].values.size, threads=2)
     first, second = model.order
     parent = code_series(bundle[first], model[first], [])
     child = code_series(bundle[second], model[second], [parent.trace])
@@ -30,6 +37,40 @@ def test_noise_costs_its_entropy_and_a_copy_next_to_nothing():
     entropy = np.log2(500 / 63 * np.sqrt(2 * np.pi * np.e))
     bits = 8 * (len(parent.stream) + len(child.stream)) / bundle[0].values.size
     assert entropy - 0.1 < bits < entropy + 1.3  # apart, they would take twice the entropy less 2
+
+
+def test_a_parent_that_fails_does_not_leave_its_child_waiting(monkeypatch):
+    bundle = [as_series(noise(0)), as_series(-noise(0) / 4)]
+    parent, _ = choose_parents(bundle)
+
+    def rough_predictor(samples, total):
+        if samples[0] is bundle[parent]:
+            raise MemoryError
+        return Sized(PLAIN, 0)
+
+    monkeypatch.setattr(fit, "rough_predictor", rough_predictor)
+    with pytest.raises(MemoryError):
+        fit_model([bundle], bundle[0].values.size, threads=2)
+
+
+def test_windows_cover_a_chunk_and_know_their_place():
+    shape = (16, 96, 300)
+    chunk = as_series(np.arange(np.prod(shape)).reshape(shape))
+    seen = np.zeros(shape, bool)
+    for (window,) in cut_windows([[chunk]], [1] * 13):
+        assert window.values.shape == (8, 48, 256)
+        assert window.place == (*np.unravel_index(window.values.min(), shape)[1:], 96, 300)
+        seen.flat[window.values] = True
+    assert seen.all()
+
+
+def test_a_series_that_no_window_meets_is_still_coded(monkeypatch):
+    series = as_series(noise(0))
+    series.skipped[:8] = True
+    early = replace(series, values=series.values[:8], skipped=series.skipped[:8])
+    monkeypatch.setattr(fit, "cut_windows", lambda _, sizes: [[early]] * len(sizes))
+    model = fit_model([[series]], series.values.size, threads=1)
+    assert 8 * len(code_series(series, model[0], []).stream) < 6 * series.coded_cells
 
 
 def test_the_gradient_is_that_of_the_bins_cost():

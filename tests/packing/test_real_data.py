@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fieldsift.archive.formats import open_file
+from fieldsift.archive.formats import open_groups
 from fieldsift.archive.sources import expand_source
 from fieldsift.packing.api import pack, unpack, verify
 from fieldsift.packing.learning import fit
@@ -30,7 +30,7 @@ def test_round_trip(monkeypatch, real_data, tmp_path, pattern):
             assert verify(packed, folder).files_compared == len(files)
 
         whole = xr.load_dataset(*unpack(packed, tmp_path / "whole.nc", overwrite=True))
-        for original in open_file(files[-1]):
+        for _, original in open_groups(files[-1]):
             for name, variable in original.data_vars.items():
                 if variable.dtype.kind == "f":
                     # A name that is taken gets a suffix, so any of these may be the one.

@@ -31,10 +31,6 @@ def open_groups(file: SourceFile, **decoding: Any) -> list[tuple[str, xr.Dataset
         return _open(file, decoding)
 
 
-def open_file(file: SourceFile, **decoding: Any) -> list[xr.Dataset]:
-    return [dataset for group, dataset in open_groups(file, **decoding) if group == "/"]
-
-
 @contextmanager
 def reading(file: object) -> Iterator[None]:
     """Name the file when a format's library fails on it; each raises errors of its own."""

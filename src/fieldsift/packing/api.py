@@ -13,6 +13,7 @@ from fieldsift.archive.sources import Source
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.packing.bounds import Errors, parse_bounds
 from fieldsift.packing.checking import Verdict, check
+from fieldsift.packing.encoder import Encoder
 from fieldsift.packing.inputs import Part, open_parts
 from fieldsift.packing.mosaic import Mosaic
 from fieldsift.packing.plan import make_plan
@@ -20,7 +21,7 @@ from fieldsift.packing.reader import PackedFile
 from fieldsift.packing.restoring import restore_as_files, restore_as_one
 from fieldsift.packing.selecting import Choice
 from fieldsift.packing.summary import PackSummary, passed_over, summarize
-from fieldsift.packing.writer import Writer, refuse_existing
+from fieldsift.packing.writer import refuse_existing, write_archive
 
 Location = str | os.PathLike[str]
 
@@ -60,15 +61,15 @@ def pack(
         for message in passed_over(source, parts):
             warnings.warn(message, FieldsiftWarning, stacklevel=2)
         plan = make_plan(parts, bounds, inherited)
-        writer = Writer(plan, parts, donor)
-        if donor and len(writer.reused) < len(plan.manifest.bundles):
+        encoder = Encoder(plan, parts, donor)
+        if donor and len(encoder.reused) < len(plan.manifest.bundles):
             message = f"{model} holds other fields or another grid, so a new model is fitted."
             warnings.warn(message, FieldsiftWarning, stacklevel=2)
         if dry_run:
             reading = time.perf_counter() - started
-            size, seconds = writer.estimate()
+            size, seconds = encoder.estimate()
             return summarize(plan, parts, bounds, size, reading + seconds, None)
-        verdict = writer.write(output, overwrite)
+        verdict = write_archive(encoder, output, overwrite)
         seconds = time.perf_counter() - started
         return summarize(plan, parts, bounds, output.stat().st_size, seconds, verdict)
 

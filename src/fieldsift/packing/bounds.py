@@ -9,13 +9,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fieldsift.errors import FieldsiftError
-from fieldsift.packing.storage import Storage
+from fieldsift.packing.storage import Storage, undeclared_fills
 
 Errors: TypeAlias = str | float | Sequence[str | float] | Mapping[str, str | float]
 
 EVERY_FIELD = "*"
-# Undeclared fill values such as 1e20 would inflate a deviation, and with it a relative bound.
-_ORDINARY_BELOW = 1e19
+WHOLE_NUMBERS = "whole numbers"
 _FRACTIONS_VANISH = 2**23  # above this, every float32 is a whole number
 
 
@@ -57,7 +56,7 @@ class Survey:
     mean: float = 0.0
     squares: float = 0.0
     largest: float = 0.0
-    whole: bool = True
+    whole: bool = True  # by nature, as classes and counts are, and not by the way it is stored
     changes: bool = False
     checksum: int = 0
     storages: list[Storage] = field(default_factory=list)
@@ -79,14 +78,15 @@ class Survey:
             self.changes |= self._last_plane not in (None, checksum)
             self._last_plane = checksum
             self.checksum = zlib.crc32(checksum.to_bytes(4), self.checksum)
-        values = self.storages[-1].to_values(planes)
-        values = values[np.abs(values) < _ORDINARY_BELOW]
+        storage = self.storages[-1]
+        values = storage.to_values(planes)
+        # A fill value would inflate the deviation, and with it a relative bound.
+        values = values[np.isfinite(values) & ~undeclared_fills(values)]
         if not values.size:
             return
         self.largest = max(self.largest, float(np.abs(values).max()))
-        self.whole = (
-            self.whole and self.largest < _FRACTIONS_VANISH and bool((values % 1 == 0).all())
-        )
+        telling = self.largest < _FRACTIONS_VANISH and not storage.has_whole_steps
+        self.whole = self.whole and telling and bool((values % 1 == 0).all())
         mean, total = float(values.mean()), self.count + values.size
         between = (mean - self.mean) ** 2 * self.count * values.size / total
         self.squares += float(np.square(values - mean).sum()) + between
@@ -107,7 +107,7 @@ def resolve(
         if static:
             return 0.0, "static"
         if survey.whole and survey.count:
-            return 0.0, "whole numbers"
+            return 0.0, WHOLE_NUMBERS
     if not bound.relative:
         return bound.amount, "as asked"
     if survey.deviation <= 1e-15 * survey.largest:

@@ -13,8 +13,8 @@ from fieldsift.packing import lossless
 from fieldsift.packing.chunks import Job
 from fieldsift.packing.codec.model import Model
 from fieldsift.packing.inputs import Part, read_chunk
-from fieldsift.packing.layout import block_indices
-from fieldsift.packing.manifest import Exact, PartEntry
+from fieldsift.packing.layout import exact_blocks, shape_of
+from fieldsift.packing.manifest import PartEntry
 from fieldsift.packing.reader import THREADS, PackedFile, decode_job
 from fieldsift.packing.records import DamageError
 from fieldsift.progress import track
@@ -135,18 +135,13 @@ def _differ(attrs: Mapping[Any, Any], stored: Mapping[str, Any]) -> bool:
 
 def _compare_exact(packed: PackedFile, entry: PartEntry, part: Part | None) -> Iterator[str]:
     for variable in entry.variables:
-        if not isinstance(content := variable.content, Exact):
-            continue
-        indices = block_indices(variable.shape, content.block)
-        for blob, index in zip(content.blobs, indices, strict=True):
+        for blob, index in exact_blocks(variable):
             try:
-                block = packed.block(blob, variable.dtype, tuple(s.stop - s.start for s in index))
+                stored = lossless.to_bytes(packed.block(blob, variable.dtype, shape_of(index)))
             except DamageError as error:
                 yield str(error)
                 continue
-            if part and lossless.to_bytes(part.read(variable.name, index)) != lossless.to_bytes(
-                block
-            ):
+            if part and lossless.to_bytes(part.read(variable.name, index)) != stored:
                 yield f"{variable.name} in {entry.file} differs, and should be exact."
     if part:
         part.release()

@@ -1,6 +1,6 @@
 """Stored values to a chunk's bytes, and back.
 
-The predictor codes most cells. Those that it cannot (missing, infinite, far out of range, zeros
+The predictor codes most cells. The others (missing, infinite, fill values, far out of range, zeros
 among signed values) are kept verbatim, and so is any cell whose restored value broke a guarantee.
 """
 
@@ -17,6 +17,7 @@ from fieldsift.packing.codec.model import Model
 from fieldsift.packing.codec.predictor import BIN, PLAIN, Predictor
 from fieldsift.packing.codec.series import LARGEST, Coded, Series, Trace, code_series
 from fieldsift.packing.layout import Chunk, Slot
+from fieldsift.packing.storage import undeclared_fills
 
 Blocks = list[list[np.ndarray]]  # for each series and each of its runs, (planes, rows, columns)
 
@@ -115,7 +116,7 @@ def _quantize(chunk: Chunk, slot: Slot, originals: list[np.ndarray]) -> tuple[Se
     unit = slot.series.unit
     with np.errstate(all="ignore"):
         numbers = np.rint(values / unit) - slot.series.origin
-    coded = np.abs(numbers) < LARGEST
+    coded = (np.abs(numbers) < LARGEST) & ~undeclared_fills(values)
     low = np.min(values, where=coded, initial=np.inf)
     zeros = coded & (values == 0)
     # Rain often dips a hair below zero. Raising those cells spares a map of the zeros.

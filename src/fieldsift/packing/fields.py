@@ -10,7 +10,10 @@ from fieldsift.packing.storage import Storage
 
 STEP_ROLES = ("time", "lead", "member", "version")
 _HORIZONTAL_ROLES = ("latitude", "longitude", "y", "x")
-_REFERENCES = ("coordinates", "bounds", "climatology", "formula_terms", "cell_measures")
+_REFERENCES = (
+    *("coordinates", "bounds", "climatology"),
+    *("grid_mapping", "formula_terms", "cell_measures"),
+)
 _CORNERS = re.compile(r"bnds|bounds|vertices|vertex|corner|^nv\d*$", re.IGNORECASE)
 
 
@@ -24,14 +27,15 @@ def role(dataset: xr.Dataset, name: Any) -> str | None:
     return role_of(name, header)
 
 
+def referenced(*owners: xr.Dataset | xr.Variable) -> set[str]:
+    """The names that their attributes point to, such as bounds and map projections."""
+    texts = (str(owner.attrs.get(key, "")) for owner in owners for key in _REFERENCES)
+    return {word for text in texts for word in text.split()}
+
+
 def find_fields(dataset: xr.Dataset) -> dict[str, Axes]:
     """An axis of unknown purpose counts as a level, which can only tighten a relative bound."""
-    describing = {
-        name
-        for attrs in (dataset.attrs, *(v.attrs for v in dataset.variables.values()))
-        for key in _REFERENCES
-        for name in str(attrs.get(key, "")).split()
-    }
+    describing = referenced(dataset, *dataset.variables.values())
     roles = {dim: role(dataset, dim) for dim in dataset.dims}
     fields = {}
     for name in map(str, dataset.data_vars):

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fieldsift.archive.formats import open_file, reading
-from fieldsift.archive.remote import storage_options
+from fieldsift.archive.formats import open_groups, reading
 from fieldsift.archive.sources import Source, SourceFile, expand_source
 from fieldsift.errors import FieldsiftError, import_extra
 from fieldsift.packing.layout import Chunk, Layout, Run
@@ -126,21 +125,10 @@ def _open_groups(file: SourceFile) -> list[tuple[str, xr.Dataset]]:
             f"{file} is packed already, and packing it again would add a second error to the "
             "first. Name only the original files."
         )
-    with reading(file):
-        if file.format == "netcdf4":
-            groups = xr.open_groups(file.local_path(), engine="netcdf4", cache=False, **RAW)
-            return sorted(groups.items())
-        if file.format == "zarr":
-            store: dict[str, Any] = {
-                "consolidated": None if file.is_remote else False,
-                "storage_options": storage_options(file.location, file.anonymous) or None,
-            }
-            groups = xr.open_groups(file.location, engine="zarr", cache=False, **store, **RAW)
-            return sorted(groups.items())
-    datasets = open_file(file, **RAW)
+    groups = open_groups(file, **RAW)
     if file.format == "grib":
-        _check_messages(file, datasets)
-    return [("/", dataset) for dataset in datasets]
+        _check_messages(file, [dataset for _, dataset in groups])
+    return groups
 
 
 def _check_messages(file: SourceFile, datasets: list[xr.Dataset]) -> None:

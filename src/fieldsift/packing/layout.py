@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldsift.packing.lossless import decode_attributes, numpy_type
-from fieldsift.packing.manifest import Gridded, Manifest, SeriesEntry, VariableEntry, count_blocks
+from fieldsift.packing.manifest import (
+    Exact,
+    Gridded,
+    Manifest,
+    SeriesEntry,
+    VariableEntry,
+    count_blocks,
+)
 from fieldsift.packing.storage import Storage
 
 
@@ -67,6 +74,16 @@ def block_indices(shape: tuple[int, ...], block: tuple[int, ...]) -> Iterator[tu
             slice(at * size, min((at + 1) * size, length))
             for at, size, length in zip(place, block, shape, strict=True)
         )
+
+
+def exact_blocks(variable: VariableEntry) -> Iterator[tuple[int | str, tuple[slice, ...]]]:
+    """Each blob of a variable that is stored exactly, with its place there; else nothing."""
+    if isinstance(content := variable.content, Exact):
+        yield from zip(content.blobs, block_indices(variable.shape, content.block), strict=True)
+
+
+def shape_of(index: tuple[slice, ...]) -> tuple[int, ...]:
+    return tuple(along.stop - along.start for along in index)
 
 
 def storage_of(variable: VariableEntry) -> Storage:

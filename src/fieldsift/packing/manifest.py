@@ -173,9 +173,8 @@ class Manifest(Entry):
                 _require(known, f"{variable.name} names a blob that does not exist")
                 continue
             for number, first in zip(content.series, content.first_steps, strict=True):
-                fits = number in shapes and shapes[number][1:] == variable.lengths(
-                    content.plane_axes
-                )
+                plane = variable.lengths(content.plane_axes)
+                fits = number in shapes and shapes[number][1:] == plane
                 _require(fits and first == filled[number], f"{variable.name} misfits its series")
                 filled[number] += math.prod(variable.lengths(variable.step_axes))
         for number, series in enumerate(self.series):

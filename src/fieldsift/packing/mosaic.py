@@ -17,8 +17,8 @@ from fieldsift.errors import FieldsiftError
 from fieldsift.packing.arrays import open_part
 from fieldsift.packing.fields import role
 from fieldsift.packing.manifest import Exact, Gridded, VariableEntry
+from fieldsift.packing.pieces import Joined, JoinedArray, Piece
 from fieldsift.packing.reader import PackedFile
-from fieldsift.packing.tiles import Piece, Tiled, TiledArray
 from fieldsift.packing.uniting import UnitedAxes
 
 _KEPT_ENCODING = ("units", "calendar", "coordinates", "preferred_chunks")
@@ -35,7 +35,7 @@ class Mosaic:
         axes = UnitedAxes(self.datasets)
         self.sizes, self.indexes, self._places = axes.sizes, axes.indexes, axes.places
         self._united = set(axes.sizes)
-        self.variables: dict[str, Tiled] = {}
+        self.variables: dict[str, Joined] = {}
         self._taken: dict[str, np.ndarray] = {}
         self._names: dict[tuple[int, str], str] = {}
         self._grids: dict[str, list[tuple[Hashable, str]]] = defaultdict(list)
@@ -44,7 +44,7 @@ class Mosaic:
         self._taken.clear()
 
     def to_dataset(self) -> xr.Dataset:
-        variables = {name: self._assemble(tiled) for name, tiled in self.variables.items()}
+        variables = {name: self._assemble(joined) for name, joined in self.variables.items()}
         attrs = {k: v for d in reversed(self.datasets.values()) for k, v in d.attrs.items()}
         dataset = xr.Dataset(self.indexes | variables, attrs=attrs)
         return dataset.set_coords([name for name, v in self.variables.items() if v.is_coordinate])
@@ -55,14 +55,14 @@ class Mosaic:
         self.sizes[dim] = rows.size
         if dim in self.indexes:
             self.indexes[dim] = self.indexes[dim][rows]
-        for tiled in self.variables.values():
-            for axis in (axis for axis, name in enumerate(tiled.dims) if name == dim):
-                for piece in tiled.pieces:
+        for joined in self.variables.values():
+            for axis in (axis for axis, name in enumerate(joined.dims) if name == dim):
+                for piece in joined.pieces:
                     piece.positions[axis] = moved[piece.positions[axis]]
 
-    def _assemble(self, tiled: Tiled) -> xr.Variable:
-        first = tiled.pieces[0]
-        array = TiledArray(tiled.pieces, tuple(self.sizes[dim] for dim in tiled.dims))
+    def _assemble(self, joined: Joined) -> xr.Variable:
+        first = joined.pieces[0]
+        array = JoinedArray(joined.pieces, tuple(self.sizes[dim] for dim in joined.dims))
         encoding = {k: v for k, v in first.variable.encoding.items() if k in _KEPT_ENCODING}
         if "coordinates" in encoding:
             named = (self._names.get((first.part, n)) for n in encoding["coordinates"].split())
@@ -70,10 +70,10 @@ class Mosaic:
         encoding["preferred_chunks"] = {
             dim: size
             for dim, size in encoding.get("preferred_chunks", {}).items()
-            if dim in tiled.dims
+            if dim in joined.dims
         }
         lazy = indexing.LazilyIndexedArray(array)
-        return xr.Variable(tiled.dims, lazy, first.variable.attrs, encoding)
+        return xr.Variable(joined.dims, lazy, first.variable.attrs, encoding)
 
     def _add_part(self, number: int) -> None:
         dataset, part = self.datasets[number], self.packed.manifest.parts[number]
@@ -127,16 +127,16 @@ class Mosaic:
         cells = np.ix_(*(piece.positions[axis] for axis in united))
         for name in (name for name in _suffixed(wanted) if name not in self.sizes):
             if name not in self.variables:
-                self.variables[name] = Tiled(dims, is_coordinate)
+                self.variables[name] = Joined(dims, is_coordinate)
                 self._taken[name] = np.zeros([self.sizes[dims[axis]] for axis in united], bool)
-            tiled = self.variables[name]
-            if tiled.dims != dims or not all(_alike(piece, other) for other in tiled.pieces[:1]):
+            joined = self.variables[name]
+            if joined.dims != dims or not all(_alike(piece, other) for other in joined.pieces[:1]):
                 continue
             overlap = self._taken[name][cells]
-            if overlap.any() and not self._repeats(piece, tiled, united, overlap):
+            if overlap.any() and not self._repeats(piece, joined, united, overlap):
                 parts = self.packed.manifest.parts
                 is_field = isinstance(piece.entry.content, Gridded) or (united and len(dims) > 2)
-                if not is_field or parts[piece.part].file == parts[tiled.pieces[0].part].file:
+                if not is_field or parts[piece.part].file == parts[joined.pieces[0].part].file:
                     continue
                 raise FieldsiftError(
                     f"{wanted} in {parts[piece.part].file} overlaps another "
@@ -144,21 +144,23 @@ class Mosaic:
                     "dataset. Unpack to a folder instead."
                 )
             self._taken[name][cells] = True
-            if not (tiled.pieces and overlap.all()):
-                tiled.pieces.append(piece)
+            if not (joined.pieces and overlap.all()):
+                joined.pieces.append(piece)
             return name
         raise AssertionError("there is always another suffix")
 
-    def _repeats(self, piece: Piece, tiled: Tiled, united: list[int], overlap: np.ndarray) -> bool:
+    def _repeats(
+        self, piece: Piece, joined: Joined, united: list[int], overlap: np.ndarray
+    ) -> bool:
         """Whether a piece only says again, to within the bounds, what earlier ones have said."""
-        content, first = piece.entry.content, tiled.pieces[0]
+        content, first = piece.entry.content, joined.pieces[0]
         same_place = all(map(np.array_equal, piece.positions, first.positions))
         if same_place and repr(piece.entry) == repr(first.entry) and isinstance(content, Exact):
             return True
         series = self.packed.manifest.series
         bound = 0 if isinstance(content, Exact) else max(series[n].bound for n in content.series)
-        shape = tuple(self.sizes[dim] for dim in tiled.dims)
-        earlier, later = TiledArray(tiled.pieces, shape), TiledArray([piece], shape)
+        shape = tuple(self.sizes[dim] for dim in joined.dims)
+        earlier, later = JoinedArray(joined.pieces, shape), JoinedArray([piece], shape)
         for place in np.argwhere(overlap):
             wanted = list(piece.positions)
             for axis, at in zip(united, place, strict=True):

@@ -4,22 +4,22 @@ import base64
 import hashlib
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from fieldsift.digest import digest
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing import lossless
 from fieldsift.packing.bounds import EVERY_FIELD, Bound, Survey, resolve
+from fieldsift.packing.bundling import form_bundles
 from fieldsift.packing.codec.predictor import BIN
 from fieldsift.packing.fields import Axes, find_fields, level_labels
 from fieldsift.packing.inputs import Part
 from fieldsift.packing.layout import Run, block_indices, storage_of
 from fieldsift.packing.manifest import (
-    BundleEntry,
     Exact,
     Gridded,
     Manifest,
@@ -29,16 +29,13 @@ from fieldsift.packing.manifest import (
 )
 from fieldsift.progress import track
 
-CHUNK_VALUES = 4_000_000
-_CHUNK_STEPS = (12, 128)
-_TILE_CELLS, _TILE_COLUMNS, _FEWEST_TILE_ROWS = 1 << 19, 2048, 64
-_BUNDLE_SERIES = 12
+_SURVEYED_VALUES = 4_000_000  # at a time
 _BLOCK_BYTES = 1 << 22
 _INLINE_BYTES = 64
 
 
 @dataclass
-class Track:
+class Draft:
     """A series while it is being planned."""
 
     name: str
@@ -47,6 +44,7 @@ class Track:
     plane: tuple[int, ...]
     survey: Survey = field(default_factory=Survey)
     steps: int = 0
+    has_step_axis: bool = False
     bound: float = 0.0
     reason: str = ""
     series: int | None = None  # its number, if it is coded
@@ -56,7 +54,7 @@ class Track:
 @dataclass
 class Plan:
     manifest: Manifest
-    tracks: list[Track]  # every gridded float field at every level, exact ones too
+    drafts: list[Draft]  # every gridded float field at every level, exact ones too
     blobs: list[tuple[Part, str, tuple[slice, ...]]]  # where to read each
 
 
@@ -70,29 +68,29 @@ def make_plan(
         raise FieldsiftError(
             f"The input has no variable {unknown[0]}. Its fields are: {', '.join(fields)}."
         )
-    tracks: dict[Any, Track] = {}
-    found = [_survey_part(part, tracks) for part in track(parts, "Reading")]
-    longest: Counter[tuple[int, ...]] = Counter()
-    for item in tracks.values():
-        longest[item.plane] = max(longest[item.plane], item.steps)
-    for item in tracks.values():
-        static = not item.survey.changes and longest[item.plane] > 1
-        item.bound, item.reason = resolve(bounds, item.name, item.survey, static)
-        if not bounds and (bound := inherited.get((item.label, item.units))):
-            item.bound, item.reason = bound, "as in the model's file"
+    drafts: dict[Any, Draft] = {}
+    found = [_survey_part(part, drafts) for part in track(parts, "Reading")]
+    # One step cannot show that a field is static, but its want of a time axis beside others can.
+    in_time = {draft.plane for draft in drafts.values() if draft.steps > 1}
+    timed = {draft.plane for draft in drafts.values() if draft.has_step_axis}
+    for draft in drafts.values():
+        could_change = draft.plane in (in_time if draft.has_step_axis else in_time | timed)
+        static = could_change and not draft.survey.changes
+        draft.bound, draft.reason = resolve(bounds, draft.name, draft.survey, static)
+        if not bounds and (bound := inherited.get((draft.label, draft.units))):
+            draft.bound, draft.reason = bound, "as in the model's file"
 
     builder = _Builder()
     entries = [builder.add_part(part, fields) for part, fields in zip(parts, found, strict=True)]
-    series = [_series_entry(item) for item in builder.coded]
-    checksums = repr([item.survey.checksum for item in tracks.values()] + list(builder.numbers))
+    series = [_series_entry(draft) for draft in builder.coded]
     manifest = Manifest(
         parts=entries,
         series=series,
-        bundles=list(_bundles([item.plane for item in builder.coded], series)),
+        bundles=list(form_bundles([draft.plane for draft in builder.coded], series)),
         blobs=len(builder.blobs),
-        digest=hashlib.sha256(checksums.encode()).hexdigest()[:16],
+        digest=digest(*(draft.survey.checksum for draft in drafts.values()), *builder.numbers)[:16],
     )
-    return Plan(manifest, list(tracks.values()), builder.blobs)
+    return Plan(manifest, list(drafts.values()), builder.blobs)
 
 
 def _describe(part: Part, name: str, content: Exact | Gridded) -> VariableEntry:
@@ -114,7 +112,7 @@ def _gridded(axes: Axes, series: list[int], first_steps: list[int]) -> Gridded:
     )
 
 
-def _survey_part(part: Part, tracks: dict[Any, Track]) -> dict[str, tuple[Axes, list[Track]]]:
+def _survey_part(part: Part, drafts: dict[Any, Draft]) -> dict[str, tuple[Axes, list[Draft]]]:
     found = {}
     for name, axes in find_fields(part.dataset).items():
         labels = level_labels(part.dataset, name, axes)
@@ -124,15 +122,15 @@ def _survey_part(part: Part, tracks: dict[Any, Track]) -> dict[str, tuple[Axes, 
         levels = []
         for label in labels:
             label = f"{part.group}/{label}".lstrip("/")
-            levels.append(
-                tracks.setdefault((label, units, plane), Track(name, label, units, plane))
-            )
-            levels[-1].steps += len(planes)
-            levels[-1].survey.start_run(storage_of(variable), len(planes))
-        stride = max(1, CHUNK_VALUES // math.prod(plane))
-        for start, (level, item) in itertools.product(planes[::stride], enumerate(levels)):
+            draft = drafts.setdefault((label, units, plane), Draft(name, label, units, plane))
+            draft.steps += len(planes)
+            draft.has_step_axis |= bool(variable.step_axes)
+            draft.survey.start_run(storage_of(variable), len(planes))
+            levels.append(draft)
+        stride = max(1, _SURVEYED_VALUES // math.prod(plane))
+        for start, (level, draft) in itertools.product(planes[::stride], enumerate(levels)):
             run = Run(0, variable, level, planes[start : start + stride], 0)
-            item.survey.add(part.read_run(run, slice(None), slice(None)))
+            draft.survey.add(part.read_run(run, slice(None), slice(None)))
         found[name] = axes, levels
     part.release()
     return found
@@ -140,18 +138,18 @@ def _survey_part(part: Part, tracks: dict[Any, Track]) -> dict[str, tuple[Axes, 
 
 class _Builder:
     def __init__(self) -> None:
-        self.coded: list[Track] = []
+        self.coded: list[Draft] = []
         self.numbers: dict[bytes, int] = {}
         self.blobs: list[tuple[Part, str, tuple[slice, ...]]] = []
 
-    def add_part(self, part: Part, fields: Mapping[str, tuple[Axes, list[Track]]]) -> PartEntry:
+    def add_part(self, part: Part, fields: Mapping[str, tuple[Axes, list[Draft]]]) -> PartEntry:
         variables = []
         for name in map(str, part.dataset.variables):
             axes, levels = fields.get(name, (None, []))
-            if axes and any(item.bound for item in levels):
+            if axes and any(draft.bound for draft in levels):
                 variables.append(_describe(part, name, self._add_series(part, name, axes, levels)))
             else:
-                repeats = axes if not any(item.survey.changes for item in levels) else None
+                repeats = axes if not any(draft.survey.changes for draft in levels) else None
                 variables.append(_describe(part, name, self._add_blobs(part, name, repeats)))
         part.release()
         return PartEntry(
@@ -163,16 +161,16 @@ class _Builder:
             variables=variables,
         )
 
-    def _add_series(self, part: Part, name: str, axes: Axes, levels: list[Track]) -> Gridded:
+    def _add_series(self, part: Part, name: str, axes: Axes, levels: list[Draft]) -> Gridded:
         planes = part.dataset.variables[name].size // (len(levels) * math.prod(levels[0].plane))
         series, first_steps = [], []
-        for item in levels:
-            if item.series is None:
-                item.series = len(self.coded)
-                self.coded.append(item)
-            series.append(item.series)
-            first_steps.append(item.coded_steps)
-            item.coded_steps += planes
+        for draft in levels:
+            if draft.series is None:
+                draft.series = len(self.coded)
+                self.coded.append(draft)
+            series.append(draft.series)
+            first_steps.append(draft.coded_steps)
+            draft.coded_steps += planes
         return _gridded(axes, series, first_steps)
 
     def _add_blobs(self, part: Part, name: str, repeats: Axes | None) -> Exact:
@@ -198,48 +196,18 @@ class _Builder:
         return Exact(block=tuple(block), blobs=blobs)
 
 
-def _series_entry(item: Track) -> SeriesEntry:
+def _series_entry(draft: Draft) -> SeriesEntry:
     unit, origin = 0.0, 0
-    if item.bound:
-        reach = min(s.reach(item.bound, item.survey.largest) for s in item.survey.storages)
+    if draft.bound:
+        reach = min(s.reach(draft.bound, draft.survey.largest) for s in draft.survey.storages)
         unit = min(reach, 1e300) / (BIN / 2) * (1 - 1e-7)
     if unit:
-        origin = round(np.clip(item.survey.mean / unit, -(2.0**61), 2.0**61))
+        origin = round(np.clip(draft.survey.mean / unit, -(2.0**61), 2.0**61))
     return SeriesEntry(
-        label=item.label,
-        units=item.units,
-        bound=item.bound,
+        label=draft.label,
+        units=draft.units,
+        bound=draft.bound,
         unit=unit,
         origin=origin,
-        steps=item.coded_steps,
+        steps=draft.coded_steps,
     )
-
-
-def _bundles(planes: list[tuple[int, ...]], series: list[SeriesEntry]) -> Iterator[BundleEntry]:
-    """Series share a bundle when they have one grid and nearly one length."""
-    groups: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    for number in sorted(range(len(series)), key=lambda n: (-series[n].steps, series[n].label)):
-        steps, plane = series[number].steps, planes[number]
-        near = (shape for shape in groups if shape[1:] == plane and 0.9 * shape[0] <= steps)
-        groups[next(near, (steps, *plane))].append(number)
-    for (steps, rows, columns), members in groups.items():
-        for bundle in np.array_split(sorted(members), math.ceil(len(members) / _BUNDLE_SERIES)):
-            yield BundleEntry(
-                series=bundle.tolist(),
-                shape=(steps, rows, columns),
-                chunk=_chunk_shape(steps, rows, columns, len(bundle)),
-            )
-
-
-def _chunk_shape(steps: int, rows: int, columns: int, series: int) -> tuple[int, int, int]:
-    """Each chunk starts with no past, so long ones predict best; tiles are cut to allow that."""
-
-    def even(length: int, most: float, count: Callable[[int], int] = int) -> int:
-        return math.ceil(length / count(math.ceil(length / max(1, int(most)))))
-
-    width = even(columns, _TILE_COLUMNS)
-    length = np.clip(CHUNK_VALUES / (series * rows * width), *_CHUNK_STEPS)
-    # An even number of chunks keeps two cores busy to the end.
-    length = even(steps, length, lambda count: count + (count % 2) * (count > 1))
-    height = max(CHUNK_VALUES / (series * length * width), _FEWEST_TILE_ROWS)
-    return length, even(rows, min(height, _TILE_CELLS / width)), width

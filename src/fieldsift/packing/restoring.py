@@ -15,7 +15,7 @@ from fieldsift.atomic import atomic_path
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing import targets
 from fieldsift.packing.arrays import open_part
-from fieldsift.packing.layout import block_indices, plane_index
+from fieldsift.packing.layout import exact_blocks, plane_index, shape_of
 from fieldsift.packing.lossless import decode_attributes
 from fieldsift.packing.manifest import Exact, Gridded, VariableEntry
 from fieldsift.packing.mosaic import Mosaic
@@ -74,22 +74,21 @@ def restore_as_files(
     return [folder / name for name in written]
 
 
-def _is_streamed(entry: VariableEntry, dtype: np.dtype) -> bool:
-    large = dtype.kind in "iuf" and math.prod(entry.shape) > _SMALL_VALUES
-    return large or isinstance(entry.content, Gridded)
+def _is_streamed(entry: VariableEntry, variable: xr.Variable) -> bool:
+    """Whether its values are filled in piece by piece, once the file is laid out."""
+    piecewise = variable.size > _SMALL_VALUES or isinstance(entry.content, Gridded)
+    return piecewise and variable.dtype.kind in "iuf"
 
 
 def _lay_out_mosaic(mosaic: Mosaic, path: Path) -> Iterator[_Destination]:
     dataset, later = mosaic.to_dataset(), set()
-    for name, tiled in mosaic.variables.items():
+    for name, joined in mosaic.variables.items():
         variable = dataset.variables[name]
         if variable.dtype.kind == "f":
             variable.attrs["_FillValue"] = np.nan
-        if variable.dtype.kind in "iuf" and (
-            variable.size > _SMALL_VALUES or isinstance(tiled.pieces[0].entry.content, Gridded)
-        ):
+        if _is_streamed(joined.pieces[0].entry, variable):
             later.add(name)
-            for piece in tiled.pieces:
+            for piece in joined.pieces:
                 yield _Destination(path, "/", name, piece.positions, True, piece.part, piece.entry)
     targets.lay_out_netcdf(path, "/", dataset, later, ())
 
@@ -110,7 +109,7 @@ def _lay_out_file(
         later = {
             entry.name: entry
             for entry in part.variables
-            if entry.name in dataset.data_vars and _is_streamed(entry, dataset[entry.name].dtype)
+            if entry.name in dataset.data_vars and _is_streamed(entry, dataset[entry.name].variable)
         }
         if part.format in _ZARR_FORMATS:
             targets.lay_out_zarr(path, part.group, dataset, later, _ZARR_FORMATS[part.format])
@@ -127,14 +126,12 @@ def _fill(packed: PackedFile, destinations: list[_Destination]) -> None:
     packed.require(records)
     for destination in destinations:
         entry = destination.entry
-        if isinstance(content := entry.content, Exact):
-            indices = block_indices(entry.shape, content.block)
+        if isinstance(entry.content, Exact):
             with targets.open_for_filling(*destination[:3]) as target:
-                for blob, index in zip(content.blobs, indices, strict=True):
+                for blob, index in exact_blocks(entry):
                     if (placed := _place(destination, index)) is not None:
-                        shape = tuple(axis.stop - axis.start for axis in index)
-                        block = _decoded(destination, packed.block(blob, entry.dtype, shape))
-                        _assign(target, block, *placed)
+                        block = packed.block(blob, entry.dtype, shape_of(index))
+                        _assign(target, _decoded(destination, block), *placed)
     for chunk, blocks in track(packed.decode(records), "Unpacking", len(records)):
         for pair in zip(packed.layout.runs(chunk), blocks, strict=True):
             for run, block in zip(*pair, strict=True):

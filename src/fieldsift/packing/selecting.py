@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from fieldsift.errors import FieldsiftError
-from fieldsift.packing.fields import role
+from fieldsift.packing.fields import referenced, role
 from fieldsift.packing.manifest import Manifest
 from fieldsift.packing.mosaic import Mosaic
 
@@ -34,7 +34,7 @@ class Choice:
         rows = self._rows(dataset)
         for dim, kept in rows.items():
             mosaic.keep_rows(str(dim), kept)
-        stored = {name: tiled.pieces[0].entry.name for name, tiled in mosaic.variables.items()}
+        stored = {name: joined.pieces[0].entry.name for name, joined in mosaic.variables.items()}
         wanted = [
             name for name in dataset.data_vars if {name, stored[str(name)]} & {*self.variables}
         ]
@@ -92,8 +92,6 @@ class Choice:
 def _with_helpers(dataset: xr.Dataset, names: Sequence[Hashable]) -> set[Hashable]:
     """These variables, their coordinates, and whatever their attributes refer to."""
     kept = set(dataset[list(names)].variables)
-    for _ in range(2):
-        for variable in [dataset.variables[name] for name in kept]:
-            for key in ("coordinates", "bounds", "grid_mapping", "cell_measures", "formula_terms"):
-                kept |= set(str(variable.attrs.get(key, "")).split()) & set(dataset.variables)
+    for _ in range(2):  # A field names its coordinates, and they name their bounds.
+        kept |= referenced(*(dataset.variables[name] for name in kept)) & set(dataset.variables)
     return kept

@@ -8,7 +8,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from fieldsift.archive.variable import USUAL_FILLS
+
 SCALING = ("scale_factor", "add_offset")
+_HUGE = 1e19
+
+
+def undeclared_fills(values: np.ndarray) -> np.ndarray:
+    """Cells that are huge, or hold a usual fill value such as -9999 beyond all the others."""
+    sizes = np.abs(values)
+    with np.errstate(over="ignore"):
+        usual = np.isin(sizes.astype(np.float32), USUAL_FILLS)
+    if usual.any():
+        others = values[~usual & (sizes < _HUGE)]
+        usual &= (values < others.min(initial=np.inf)) | (values > others.max(initial=-np.inf))
+    return usual | (sizes >= _HUGE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,13 @@ class Storage:
         if self.dtype.kind == "f":
             return self.dtype.itemsize <= 8
         return self.dtype.kind in "iu" and self.dtype.itemsize <= 4 and bool(given)
+
+    @property
+    def has_whole_steps(self) -> bool:
+        """Whether it is a measurement that only its scaling makes whole: steps of 10 Pa, say."""
+        # An offset alone is also how bytes are made unsigned, and bytes often hold classes.
+        scaled = self._scale != 1 or (self._offset != 0 and self.dtype.itemsize > 1)
+        return scaled and self.dtype.kind != "f" and self._scale % 1 == self._offset % 1 == 0
 
     def to_values(self, stored: np.ndarray) -> np.ndarray:
         """float64, and NaN where missing: the very values that xarray would show."""

@@ -1,5 +1,6 @@
 """What `pack` tells its user."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from zipfile import ZipFile
 
 from fieldsift.archive.sources import Source, list_sources
-from fieldsift.packing.bounds import EVERY_FIELD, Bound
+from fieldsift.packing.bounds import EVERY_FIELD, WHOLE_NUMBERS, Bound
 from fieldsift.packing.checking import Verdict
 from fieldsift.packing.inputs import Part
 from fieldsift.packing.plan import Plan
@@ -27,7 +28,6 @@ class PackSummary:
     input_bytes: int  # on disk, or for a dataset in memory
     packed_bytes: int
     seconds: float
-    is_estimate: bool
     notes: tuple[str, ...]
 
     @property
@@ -44,19 +44,22 @@ def summarize(
     verdict: Verdict | None,
 ) -> PackSummary:
     fields = []
-    for track in plan.tracks:
+    for draft in plan.drafts:
         error = None
         if verdict:
-            error = 0.0 if track.series is None else verdict.errors[track.series]
-        fields.append(FieldSummary(track.label, track.units, track.bound, track.reason, error))
+            error = 0.0 if draft.series is None else verdict.errors[draft.series]
+        fields.append(FieldSummary(draft.label, draft.units, draft.bound, draft.reason, error))
     notes = [
         f"{name} is not a gridded float field, so it is stored exactly."
-        for name in sorted(set(bounds) - {EVERY_FIELD} - {track.name for track in plan.tracks})
+        for name in sorted(set(bounds) - {EVERY_FIELD} - {draft.name for draft in plan.drafts})
     ]
+    if whole := [draft for draft in plan.drafts if draft.reason == WHOLE_NUMBERS]:
+        example = f"--error {whole[0].name}={whole[0].survey.deviation / 100:.2g}"
+        notes.append(f"Whole numbers stay exact unless given a bound by name, as in {example}.")
     if any(part.format == "grib" for part in parts):
         notes.append("GRIB returns as NetCDF: the fields and their main keys, not the messages.")
     sizes = {p.file: p.origin.size if p.origin else p.dataset.nbytes for p in parts}
-    return PackSummary(tuple(fields), sum(sizes.values()), size, seconds, not verdict, tuple(notes))
+    return PackSummary(tuple(fields), sum(sizes.values()), size, seconds, tuple(notes))
 
 
 def passed_over(source: Source, parts: list[Part]) -> Iterator[str]:
@@ -64,13 +67,12 @@ def passed_over(source: Source, parts: list[Part]) -> Iterator[str]:
     origins = [part.origin for part in parts if part.origin and not part.origin.is_remote]
     packed = {(Path(origin.location), origin.member) for origin in origins}
     locations = {location for location, _ in packed}
-    folders = [Path(e).expanduser().absolute() for e in list_sources(source) if isinstance(e, str)]
     left = []
-    while folders:
-        if (folder := folders.pop()).is_dir() and folder not in locations:
-            children = [child for child in folder.iterdir() if child not in locations]
-            folders += children
-            left += [str(child) for child in children if not child.is_dir()]
+    for entry in (entry for entry in list_sources(source) if isinstance(entry, str)):
+        if (top := Path(entry).expanduser().absolute()) not in locations:
+            for folder, inner, files in os.walk(top):
+                inner[:] = [name for name in inner if Path(folder, name) not in locations]
+                left += [str(path) for path in {Path(folder, name) for name in files} - locations]
     for location in {location for location, member in packed if member}:
         with ZipFile(location) as bundle:
             names = [name for name in bundle.namelist() if not name.endswith("/")]

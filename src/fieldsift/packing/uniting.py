@@ -10,6 +10,8 @@ import xarray as xr
 
 from fieldsift.packing.fields import STEP_ROLES, role
 
+_UNITED_ROLES = (*STEP_ROLES, "level")
+
 
 class UnitedAxes:
     def __init__(self, datasets: Mapping[int, xr.Dataset]) -> None:
@@ -25,10 +27,7 @@ class UnitedAxes:
             for name in map(str, (*dataset.dims, *dataset.coords)):
                 coordinate = dataset.variables.get(name)
                 scalar = coordinate is not None and not coordinate.ndim
-                if (scalar or name in dataset.dims) and role(dataset, name) in (
-                    *STEP_ROLES,
-                    "level",
-                ):
+                if (scalar or name in dataset.dims) and role(dataset, name) in _UNITED_ROLES:
                     usable = scalar or name in dataset.indexes
                     found[name][number] = coordinate if usable else None
         places: dict[tuple[int, str], np.ndarray] = {}

@@ -15,6 +15,7 @@ SURPRISE, LAST_SURPRISE, USUAL_SURPRISE, PARENT_SURPRISE = (6 + 3 * PARENTS + k 
 PLANES = PARENT_SURPRISE + PARENTS
 
 TAPS = 200  # signed differences, in units of the local scale
+PARENT_TAPS = 28  # for each parent; they come last
 CUES = 32  # sizes, levels and places
 INPUTS = TAPS + CUES
 ONE = 1 << ACTIVATION_BITS
@@ -67,7 +68,7 @@ def gather_taps(stack: np.ndarray, window: np.ndarray, base: int, taps: np.ndarr
     _take(stack, CYCLE, window, 21, taps, 86)
     _take(stack, LAST_CYCLE, window, 9, taps, 107)
     for parent in range(PARENTS):
-        at = 116 + 28 * parent
+        at = 116 + PARENT_TAPS * parent
         taps[at] = stack[PARENT_SURPRISE + parent, window[0]]
         _take(stack, PARENT_NOW + parent, window, 13, taps, at + 1)
         _take(stack, PARENT_LAST + parent, window, 9, taps, at + 14)

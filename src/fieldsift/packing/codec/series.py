@@ -29,6 +29,10 @@ class Series:
     pinned: bool  # whether cells at `lowest` must return exactly
     place: tuple[int, int, int, int]  # the tile's top and left; the grid's rows and columns
 
+    @property
+    def coded_cells(self) -> int:
+        return self.skipped.size - int(np.count_nonzero(self.skipped))
+
 
 class Trace(NamedTuple):
     """What a coded series tells those that have it as a parent."""

@@ -140,17 +140,14 @@ def netcdf(values: np.ndarray, _bound: float) -> Iterator[Attempt]:
     def encode(shuffle: bool) -> list[bytes]:
         with tempfile.TemporaryDirectory() as folder:
             with netCDF4.Dataset(Path(folder, "field.nc"), "w") as file:
-                dims = [
-                    file.createDimension(*pair) for pair in zip("tyx", values.shape, strict=True)
-                ]
-                file.createVariable("field", "f4", dims, "zlib", complevel=6, shuffle=shuffle)[
-                    :
-                ] = values
+                dims = list(map(file.createDimension, "tyx", values.shape))
+                field = file.createVariable("v", "f4", dims, "zlib", complevel=6, shuffle=shuffle)
+                field[:] = values
             return [Path(folder, "field.nc").read_bytes()]
 
     def decode(streams: list[bytes]) -> np.ndarray:
         with netCDF4.Dataset("field.nc", memory=streams[0]) as file:
-            return np.asarray(file["field"][:])
+            return np.asarray(file["v"][:])
 
     for shuffle in (False, True):
         yield Attempt("zlib" + ", shuffled" * shuffle, partial(encode, shuffle), decode)

@@ -8,15 +8,16 @@ import numpy as np
 from fieldsift.packing.codec import kernel
 from fieldsift.packing.codec.context import INPUTS, LIMIT, LINEAR_CUE, ONE, TAPS
 from fieldsift.packing.codec.predictor import Predictor
-from fieldsift.packing.codec.series import Recording, Series, Trace, code_series
+from fieldsift.packing.codec.series import Coded, Recording, Series, Trace, code_series
 from fieldsift.packing.learning.likelihood import Targets
 from fieldsift.packing.learning.rounding import UNIT
 
 BLOCK = 1024  # rows that stay in the processor's cache as floats
+_REFRESHED_SHARE = 0.45
 
 
 class Example(NamedTuple):
-    """One series in one chunk, with the traces of its parents there."""
+    """One series in one window, with the traces of its parents there."""
 
     series: Series
     parents: Sequence[Trace] = ()
@@ -25,25 +26,26 @@ class Example(NamedTuple):
 class Cells:
     """A pool in random order, standing for the `total` coded cells of a whole series."""
 
-    def __init__(self, size: int, total: int, seed: int = 0) -> None:
+    def __init__(self, per_round: int, total: int) -> None:
+        size = int(per_round / _REFRESHED_SHARE)
         self._room = np.empty((size, INPUTS), np.int16), np.empty((size, kernel.FACTS), np.int32)
         self.inputs, self.facts = (array[:0] for array in self._room)
-        self.size, self.total = size, total
+        self.per_round, self.total = per_round, total
         self.pinned = False
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(0)
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def refresh(self, example: Example, predictor: Predictor, share: float) -> None:
-        """Grow the pool by up to `share` of its size; once it is full, replace that much.
+    def refresh(self, example: Example, predictor: Predictor) -> Coded:
+        """Code the example and record some of its cells. In a full pool they replace others.
 
         A predictor shapes the very context that it is fitted to. Keeping cells from its earlier
         selves damps that feedback, which otherwise swings from round to round.
         """
         series = example.series
         coded = np.flatnonzero(~series.skipped)
-        count = min(coded.size, max(1, int(share * self.size)))
+        count = min(coded.size, self.per_round)
         old = len(self)
         self.inputs, self.facts = (array[: old + count] for array in self._room)
         shuffled = self._random.permutation(len(self))
@@ -54,8 +56,8 @@ class Cells:
         slots = np.full(series.values.size, -1, np.int32)
         slots[self._random.choice(coded, count, replace=False)] = rows
         recording = Recording(slots.reshape(len(series.values), -1), self.inputs, self.facts)
-        code_series(series, predictor, example.parents, recording=recording)
         self.pinned |= series.pinned
+        return code_series(series, predictor, example.parents, recording=recording)
 
     def targets(self, filters: np.ndarray) -> np.ndarray:
         """The rows of `Targets`. Also brings the linear cue up to date with `filters`."""

@@ -1,16 +1,17 @@
 """Train a predictor's small network. It is written out by hand: torch would take longer to load."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fieldsift.packing.codec.context import CUES, INPUTS, ONE, TAPS
+from fieldsift.packing.codec.context import CUES, INPUTS, ONE, PARENT_TAPS, PARENTS, TAPS
 from fieldsift.packing.codec.kernel import LOG_SCALE, SHIFT
 from fieldsift.packing.codec.predictor import layer_shapes
 from fieldsift.packing.learning.cells import Cells
 from fieldsift.packing.learning.likelihood import Targets, cost_gradient, error_gradient
 from fieldsift.packing.learning.optimizer import Soap
-from fieldsift.packing.learning.rounding import UNIT, round_weights
+from fieldsift.packing.learning.rounding import UNIT, round_weights, to_whole
 
 Layers = tuple[np.ndarray, ...]
 
@@ -19,13 +20,21 @@ _PRIOR_PRECISION = 100.0
 _MEASURED_CELLS = 8192
 # With bins centred on the prediction, a cell's cost hardly depends on it while it is near enough.
 # Later cells inherit its error all the same, so that is penalized too.
-_ERROR_WEIGHT = {False: 10.0, True: 0.3}  # by whether bins are on a lattice
+_ERROR_WEIGHT = {False: 2.0, True: 0.3}  # by whether bins are on a lattice
+
+
+# The taps that the network sees, as `gather_taps` lays them out. The filter sees the far ones too,
+# but here they would cost more in time and in stored weights than they save.
+OWN_TAPS = range(35)
+_PAST_TAPS = np.r_[35:48, 56, 65:74, 86:91, 107]
+_PARENT_TAPS = 116 + PARENT_TAPS * np.arange(PARENTS)[:, None] + np.r_[:6, 10:15, 23]
+NEAR_TAPS = (*OWN_TAPS, *_PAST_TAPS, *_PARENT_TAPS.flat)
 
 
 class Shape(NamedTuple):
     first: int
     second: int
-    taps: int  # how many of the leading taps the first layer sees
+    taps: Sequence[int] = NEAR_TAPS
 
 
 def starting_layers(shape: Shape, cells: Cells) -> Layers:
@@ -34,10 +43,10 @@ def starting_layers(shape: Shape, cells: Cells) -> Layers:
     layers = [random.normal(0, 0.5 / np.sqrt(s[0]), s) for s in layer_shapes(*shape[:2])]
     layers[0] /= _typical_sizes(cells)[:, None]
     layers[0][:TAPS] *= 0.3 * np.reshape(cells.inputs[:, :TAPS].any(axis=0), (-1, 1))
-    layers[0][shape.taps : TAPS] = 0
+    layers[0][np.setdiff1d(np.arange(TAPS), shape.taps)] = 0
     layers[2][:] = 0
     layers[2][0, LOG_SCALE : LOG_SCALE + 2] = -1.3, -0.5
-    return tuple(map(_to_whole, layers))
+    return tuple(map(to_whole, layers))
 
 
 def forward(layers: list[np.ndarray], inputs: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -73,9 +82,9 @@ class Trainer:
     def layers(self, fineness: float | None = None) -> Layers:
         """As exact as int16 allows; or rounded for storage, more finely for a greater number."""
         layers = [self._layers[0] / self._sizes[:, None], *self._layers[1:]]
-        whole = list(map(_to_whole, layers))
+        whole = list(map(to_whole, layers))
         if fineness:
-            error_weight = _ERROR_WEIGHT[self._on_lattice] / 10  # nearer its true price in nats
+            error_weight = _ERROR_WEIGHT[self._on_lattice] / 2  # nearer its true price in nats
             seen, gradients = self._differentiate(slice(_MEASURED_CELLS), error_weight)
             seen[0] = seen[0] * self._sizes
             for n in self._optimizers:
@@ -91,9 +100,7 @@ class Trainer:
         self, rows: slice, error_weight: float
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """What each layer saw, and the gradient with respect to its sums."""
-        inputs = self._cells.inputs[rows]
-        if self._used.size < INPUTS:
-            inputs = inputs.take(self._used, axis=1)
+        inputs = self._cells.inputs[rows].take(self._used, axis=1)
         seen, outputs = forward(self._layers, inputs * (1 / (ONE * self._sizes)))
         targets = Targets(*self._targets[:, rows])
         last = cost_gradient(outputs, targets, self._cells.pinned, self._on_lattice)
@@ -110,7 +117,3 @@ def _typical_sizes(cells: Cells) -> np.ndarray:
     sizes = np.maximum(np.sqrt(np.mean(inputs**2, axis=0)), 0.5)
     sizes[TAPS:] = 1
     return sizes
-
-
-def _to_whole(layer: np.ndarray) -> np.ndarray:
-    return np.clip(np.rint(layer * UNIT), -32767, 32767).astype(np.int16)

@@ -5,7 +5,7 @@ Neighbouring cells are nearly collinear inputs, on which plain Adam needs many t
 
 import numpy as np
 
-_MOMENTUM, _SMOOTHING = 0.9, 0.99
+_MOMENTUM, _SMOOTHING = 0.85, 0.99
 _STEPS_PER_BASIS = 40
 
 

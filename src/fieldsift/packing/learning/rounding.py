@@ -10,6 +10,11 @@ _STEP_SQUARED_TIMES_CURVATURE = 12.0
 _DEAD_ZONE = 0.65  # steps; a zero is cheaper to store than its neighbours
 
 
+def to_whole(weights: np.ndarray) -> np.ndarray:
+    """As finely as the coder allows."""
+    return np.clip(np.rint(weights * UNIT), -32767, 32767).astype(np.int16)
+
+
 def round_weights(weights: np.ndarray, curvature: np.ndarray, one_step: bool = False) -> np.ndarray:
     """Round (inputs, outputs) `weights` to int16, each row to multiples of a power of two.
 

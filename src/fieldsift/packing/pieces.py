@@ -20,7 +20,7 @@ class Piece:
 
 
 @dataclass
-class Tiled:
+class Joined:
     """A variable of the whole."""
 
     dims: tuple[str, ...]
@@ -28,7 +28,7 @@ class Tiled:
     pieces: list[Piece] = field(default_factory=list)
 
 
-class TiledArray(LazyArray):
+class JoinedArray(LazyArray):
     def __init__(self, pieces: list[Piece], shape: tuple[int, ...]) -> None:
         self.pieces, self.shape = pieces, shape
         covered = sum(np.prod([(at >= 0).sum() for at in piece.positions]) for piece in pieces)
