@@ -42,6 +42,20 @@ def test_on_a_large_grid_blocks_of_cells_share_coefficients(monkeypatch):
     assert error < 0.02
 
 
+def test_the_first_shower_in_a_cell_that_was_dry_gives_no_wild_estimate():
+    def weather(seed, dryness):
+        rain, noise = torch.randn(2, 30, 1, 12, 12, generator=torch.Generator().manual_seed(seed))
+        rain[..., :3, :] *= dryness
+        slope = (
+            torch.arange(144.0).reshape(12, 12) % 5 - 2
+        )  # It makes each cell's own fit the best.
+        return predictors(rain, rain[:, :0], periodic=True), slope * rain + 0.3 * noise
+
+    fitted = fit_regression([weather(0, 0.01)], [weather(1, 0.01)], torch.ones(12, 12))
+    inputs, targets = weather(2, 1)
+    assert fitted(inputs).abs().max() < 2 * targets.abs().max()
+
+
 def test_opposite_errors_cancel_in_the_best_mix():
     truth = np.array([[[1.0, np.nan]]], np.float32)
     estimates = {"network": truth + 3, "regression": truth - 7, "climatology": truth + 100}

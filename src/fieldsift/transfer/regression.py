@@ -19,6 +19,9 @@ from fieldsift.networks.layers import PadEdges
 _WINDOWS = (1, 3, 9)
 _PENALTIES = (1e-3, 1e-2, 1e-1, 1.0)
 _LARGEST_MOMENTS = 2**24
+# A predictor counts as at least this share of its mean square over the grid. Otherwise a cell that
+# stayed dry in training gets huge coefficients, and the first shower there a wild estimate.
+_QUIETEST = 0.1
 _INNER, _BEFORE, _AFTER = slice(1, -1), slice(None, -2), slice(2, None)
 _NEIGHBOURS = ((_BEFORE, _INNER), (_AFTER, _INNER), (_INNER, _BEFORE), (_INNER, _AFTER))
 
@@ -103,6 +106,7 @@ def _fits(moments: Tensor) -> Iterator[Tensor]:
         gram, covariance = local[..., :-1, :-1], local[..., :-1, -1]
         # Relative to each predictor's own size, and never zero, even where a cell has no data.
         sizes = gram.diagonal(dim1=-2, dim2=-1)
+        sizes = sizes.maximum(_QUIETEST * sizes.mean(dim=(0, 1)))
         ridge = penalty * (sizes + 1e-3 * sizes[..., -1:]) + 1e-12
         yield torch.linalg.solve(gram + torch.diag_embed(ridge), covariance)
 
