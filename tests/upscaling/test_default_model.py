@@ -28,10 +28,13 @@ def test_it_beats_both_baselines(upscaler, lesson):
     assert all(own[name] < min(1, cheap[name]) for name in own)
 
 
+@pytest.mark.parametrize("frequency", ["7D", "1h"], ids=["long", "short"])
 @pytest.mark.parametrize("seed", range(3))
-def test_it_never_validates_worse_than_a_baseline(seed):
+def test_it_never_validates_worse_than_a_baseline(seed, frequency):
     """Unrelated sources, where there is nothing to learn and much to overfit."""
-    fine, noise = (build_dataset(steps=14, frequency="7D", seed=each) for each in (seed, seed + 9))
+    fine, noise = (
+        build_dataset(steps=14, frequency=frequency, seed=each) for each in (seed, seed + 9)
+    )
     lesson = lesson_on(fine, block_means(fine + noise, 2), steps=5)
     own, cheap = (
         ratios(Upscaler.train(name, lesson), lesson, "validation")

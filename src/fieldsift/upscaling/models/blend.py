@@ -25,7 +25,13 @@ class Mix(NamedTuple):
     conserving: bool = True
 
 
-BICUBIC = {"bicubic": Mix(()), "bicubic, unconstrained": Mix((), conserving=False)}
+BASELINES = {
+    "bicubic + bias": Mix((1,)),
+    "bicubic + bias, unconstrained": Mix((1,), conserving=False),
+    "bicubic": Mix(()),
+    "bicubic, unconstrained": Mix((), conserving=False),
+}
+"""Among every model's mixes, whose first part is the bias: so none validates worse than these."""
 
 
 class Blend(BiasCorrected):

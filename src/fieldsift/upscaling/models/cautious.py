@@ -16,7 +16,7 @@ from fieldsift.archive.clock import DAY
 from fieldsift.fitting.engine import Engine
 from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.models.baselines import cell_means
-from fieldsift.upscaling.models.blend import BICUBIC, Blend, Mix
+from fieldsift.upscaling.models.blend import BASELINES, Blend, Mix
 from fieldsift.upscaling.pairs import Examples, Pairs
 from fieldsift.upscaling.setting import Inputs, Setting
 
@@ -37,14 +37,21 @@ def is_short(pairs: Pairs) -> bool:
 class Cautious(Blend):
     """A filter that serves every place, plus the part of each cell's mean error that lasts."""
 
-    mixes: ClassVar = {"filter + shrunk bias": Mix((0, 1)), "shrunk bias": Mix((1,)), **BICUBIC}
+    mixes: ClassVar = {
+        "filter + shrunk bias": Mix((0, 0, 1)),
+        "shrunk bias": Mix((0, 1)),
+        **BASELINES,
+    }
+    shrunk_bias: Tensor
     filter_bias: Tensor
 
     def __init__(self, setting: Setting, design: dict[str, Any]) -> None:
         super().__init__(setting, design)
+        self.register_buffer("shrunk_bias", torch.zeros_like(self.bias))
         self.register_buffer("filter_bias", torch.zeros_like(self.bias))
 
     def learn(self, lesson: Lesson) -> None:
+        super().learn(lesson)
         split = lesson.pairs.split
         known = np.union1d(split.train, split.validation)
         third = max(1, len(known) // 3)
@@ -55,11 +62,12 @@ class Cautious(Blend):
         if lesson.pairs.coarse is not None:
             # Two sources differ by broad patterns, and two such maps agree a little by chance.
             shares = shares.square()
-        self.bias, self.filter_bias = (shares * self._mean_errors(whole)).chunk(2)
+        self.shrunk_bias, self.filter_bias = (shares * self._mean_errors(whole)).chunk(2)
         self.choose_mixes(lesson.examples(split.validation), lesson.engine)
 
     def parts(self, inputs: Inputs, engine: Engine) -> Iterator[Tensor]:
         yield self.bias
+        yield self.shrunk_bias
         yield self.filter(inputs.coarse).add_(self.filter_bias)
 
     def _mean_errors(self, examples: Examples) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from fieldsift.fitting.engine import Engine
 from fieldsift.upscaling.lesson import Lesson
 from fieldsift.upscaling.models.baselines import CellMeans
-from fieldsift.upscaling.models.blend import BICUBIC, Blend, Mix
+from fieldsift.upscaling.models.blend import BASELINES, Blend, Mix
 from fieldsift.upscaling.models.corrector import Corrector
 from fieldsift.upscaling.models.sunlight import Sunlight
 from fieldsift.upscaling.pairs import Example, Examples
@@ -31,9 +31,7 @@ class Default(Blend):
         "regression + network": Mix((1, 1, 1)),
         "regression + half the network": Mix((1, 1, 0.5)),
         "regression": Mix((1, 1)),
-        "bicubic + bias": Mix((1,)),
-        "bicubic + bias, unconstrained": Mix((1,), conserving=False),
-        **BICUBIC,
+        **BASELINES,
     }
     centre: Tensor
     spread: Tensor
