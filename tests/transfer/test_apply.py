@@ -27,6 +27,24 @@ def test_reduce_keeps_the_values_of_the_kept_variables_and_nothing_else(model, k
     xr.testing.assert_equal(reduce(model, planted_dataset()), kept)
 
 
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_reduce_keeps_cell_bounds(calendar, model, kept, tmp_path):
+    edges = xr.date_range("2001-01-01", periods=81, freq="6h", calendar=calendar).values
+    kept = kept.isel(lat=slice(None, None, -1)).assign_coords(
+        time=("time", edges[:-1], {"bounds": "time_bnds"}),
+        time_bnds=(("time", "bnds"), np.column_stack([edges[:-1], edges[1:]])),
+    )
+    kept.coords["lat_bnds"] = kept["lat"] + xr.DataArray([7.5, -7.5], dims="bnds")
+    kept["lat"].attrs["bounds"] = "lat_bnds"
+    for number, part in enumerate([slice(30), slice(30, None)]):
+        units = {"time": {"units": f"hours since 200{number}-01-01"}}
+        kept.isel(time=part).to_netcdf(tmp_path / f"part{number}.nc", encoding=units)
+    write_netcdf(reduce(model, tmp_path / "part*.nc"), tmp_path / "kept.nc")
+    written = xr.load_dataset(tmp_path / "kept.nc", decode_coords="all")
+    xr.testing.assert_equal(written, kept)
+    assert written["time"].encoding["bounds"] == "time_bnds"
+
+
 def test_estimates_are_lazy_marked_and_missing_over_land(model, kept):
     rebuilt = reconstruct(model, kept)
     assert set(rebuilt.data_vars) == {"noise", "sst", "tp"}

@@ -57,6 +57,8 @@ def _with_encodings(dataset: xr.Dataset) -> xr.Dataset:
         encoding = {k: v for k, v in variable.encoding.items() if k in _KEPT_ENCODING}
         if name in dataset.coords:
             encoding["_FillValue"] = None
+            if "bounds" in variable.attrs and variable.dtype.kind in "MO":
+                encoding["units"] = "seconds since 1970-01-01"  # CF wants the same for both.
         elif variable.dtype.kind in "fiu" and variable.ndim and variable.size:
             encoding |= {**_COMPRESSION, "chunksizes": _chunk_shape(variable.shape)}
         variable.encoding = encoding

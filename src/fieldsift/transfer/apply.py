@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from fieldsift.archive import Archive, open_archive
+from fieldsift.archive.cell_bounds import with_cell_bounds
 from fieldsift.errors import FieldsiftError
 from fieldsift.fitting.blocks import blocks
 from fieldsift.fitting.engine import Engine
@@ -27,7 +28,7 @@ def reduce(model: ModelLike, source: Any) -> xr.Dataset:
     NoveltyWatch(model).check_sample(archive)
     for omission in omissions(model, archive, source):
         warn(omission)
-    return _every_step(model, archive, source).assign_attrs(
+    return with_cell_bounds(_every_step(model, archive, source), archive).assign_attrs(
         fieldsift_dropped=" ".join(model.drop),
         fieldsift_comment=f"`fieldsift reconstruct` estimates the dropped variables. {NO_BOUND}",
     )
