@@ -14,7 +14,7 @@ class Parameters(BaseModel):
 
 
 def split_words(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+    return str(value).replace(",", " ").split() if isinstance(value, str | int) else value
 
 
 def _four_edges(value: Any) -> Any:

@@ -102,7 +102,8 @@ def test_divergence_is_an_error_and_not_a_result():
 def test_the_schedule_and_epochs_by_hand():
     recipe = Recipe(steps=100, learning_rate=1, warmup=0.1, final_rate=0.2)
     assert [recipe.rate_at(step) for step in (0, 50)] == pytest.approx([0.1, 0.6])
-    assert Recipe(epochs=5, batch_size=11).for_samples(100).steps == 46
+    assert Recipe(epochs=5, batch_size=11).for_samples(100, steps=9).steps == 46
+    assert Recipe(epochs=5, steps=3).for_samples(100).steps == 3
 
 
 def test_only_keys_the_user_set_override_a_jobs_defaults():

@@ -64,4 +64,7 @@ def test_the_page_says_when_nothing_can_go(upstream, tmp_path):
 
 
 def test_the_python_function_takes_a_dataset():
-    assert "noise" in fieldsift.select(DATASET, keep=2, confirm=1, **TINY)["keep"]
+    plain = {"read": {"stride": 1}, "split": {"test_fraction": 0.2}}
+    assert "noise" in fieldsift.select(DATASET, keep=2, confirm=1, **plain, **TINY)["keep"]
+    with pytest.raises(fieldsift.FieldsiftError, match="Save the dataset"):
+        fieldsift.run("selection", input=DATASET)

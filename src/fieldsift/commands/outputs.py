@@ -18,5 +18,7 @@ def refuse_to_overwrite(output: Path, sources: Iterable[str], *others: Path) -> 
     for path in inputs:
         if any(map(path.samefile, places)):
             raise FieldsiftError(f"{output} would overwrite the input {path}. Choose another -o.")
+    if output.suffix in (".zarr", ".grib", ".grb", ".fsz"):
+        raise FieldsiftError(f"The output is NetCDF. Name it {output.with_suffix('.nc')}.")
     if output.is_dir():
         raise FieldsiftError(f"{output} is a folder. Name a file, such as {output / 'out.nc'}.")

@@ -3,13 +3,17 @@
 import math
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from fieldsift.parameters import Parameters
+
+_MOST_UNET_LEVELS = 5
 
 
 class Tunable(Parameters):
     """Parameters whose defaults depend on the job: only the keys that the user set count."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
 
     def with_defaults(self, **defaults: Any) -> Self:
         chosen = {name: getattr(self, name) for name in self.model_fields_set}
@@ -21,12 +25,20 @@ class Design(Tunable):
 
     architecture: Literal["resnet", "unet"] = Field("resnet", description="The network's family.")
     width: PositiveInt = Field(32, description="Channels of the first layer.")
-    blocks: PositiveInt = Field(3, description="Residual blocks, or the UNet's levels.")
+    blocks: PositiveInt = Field(3, description="Residual blocks, or the UNet's levels (at most 5).")
     batch_norm: bool = Field(False, description="Normalize after each convolution.")
     dropout: float = Field(0.0, ge=0, lt=1, description="The UNet's channel dropout.")
     pad_each_layer: bool = Field(
         False, description="ResNet: pad before every convolution, as published, and not once."
     )
+
+    @model_validator(mode="after")
+    def _not_too_deep(self) -> Self:
+        if self.architecture == "unet" and self.blocks > _MOST_UNET_LEVELS:
+            raise ValueError(
+                f"a UNet doubles its width at each level: set blocks to at most {_MOST_UNET_LEVELS}"
+            )
+        return self
 
 
 class Recipe(Tunable):
@@ -34,7 +46,7 @@ class Recipe(Tunable):
 
     steps: PositiveInt = Field(1000, description="Optimizer steps; set by `effort` unless given.")
     epochs: PositiveFloat | None = Field(
-        None, description="Passes over the training samples; replaces `steps`."
+        None, description="Passes over the training samples. With `steps` too, the shorter applies."
     )
     batch_size: PositiveInt = Field(8, description="Fields or crops per step.")
     crop: PositiveInt | None = Field(
@@ -57,12 +69,15 @@ class Recipe(Tunable):
         True, description="Use bf16, channels-last and compilation where they pay; else plain fp32."
     )
 
-    def for_samples(self, count: int) -> Self:
-        """The same recipe with `epochs` turned into steps."""
-        if self.epochs is None:
-            return self
-        steps = math.ceil(self.epochs * count / self.batch_size)
-        return self.model_copy(update={"steps": steps, "epochs": None})
+    def for_samples(self, count: int, **defaults: Any) -> Self:
+        """With a job's defaults, and with `epochs` turned into steps."""
+        recipe = self.with_defaults(**defaults)
+        if recipe.epochs is None:
+            return recipe
+        steps = math.ceil(recipe.epochs * count / recipe.batch_size)
+        if "steps" in self.model_fields_set:
+            steps = min(steps, self.steps)
+        return recipe.model_copy(update={"steps": steps, "epochs": None})
 
     def rate_at(self, step: int) -> float:
         """Linear warm-up, then linear decay."""

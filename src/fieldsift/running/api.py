@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from fieldsift.errors import FieldsiftError
 from fieldsift.running.bundled import CONF
 
 
@@ -11,6 +12,10 @@ def run(*pipelines: str, env: str | None = None, **parameters: Any) -> Any:
 
     `run("selection", input="era5/*.nc", selection={"keep": 2}).load("selection")`
     """
+    import xarray as xr
+
+    if isinstance(parameters.get("input"), xr.Dataset):
+        raise FieldsiftError("Pipelines read files. Save the dataset, and give its path as input.")
     load_project()
     from matplotlib import rc_context
 

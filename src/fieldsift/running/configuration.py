@@ -1,6 +1,7 @@
 """Parameters are checked and completed from their models before anything runs."""
 
 import inspect
+import re
 import warnings
 from difflib import get_close_matches
 from functools import cached_property
@@ -130,7 +131,10 @@ def _own_environment(env: str, conf: Path) -> Path:
 
 
 def _explain(problem: Any, model: type[BaseModel]) -> str:
-    name = ".".join(map(str, problem["loc"]))
+    # pydantic also names the member of a union that it tried, as in `dict[str,float]`.
+    name = ".".join(
+        part for part in map(str, problem["loc"]) if not re.search(r"\[|^constrained-", part)
+    )
     if problem["type"] != "extra_forbidden":
         given = "" if isinstance(problem["input"], dict) else f"={problem['input']!r}"
         return f"Parameter {name}{given}: {problem['msg'].removeprefix('Value error, ')}"

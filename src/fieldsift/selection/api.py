@@ -17,8 +17,8 @@ def select(
     source: Any,
     *,
     variables: list[str] | None = None,
-    read: ReadOptions | None = None,
-    split: SplitOptions | None = None,
+    read: ReadOptions | dict[str, Any] | None = None,
+    split: SplitOptions | dict[str, Any] | None = None,
     effort: Effort | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -30,6 +30,7 @@ def select(
     """
     options = SelectionOptions(**selection)
     run = RunOptions(effort=effort, seed=seed, device=device)
-    task = Task.of(open_archive(source, read, variables=variables), run, split)
+    archive = open_archive(source, ReadOptions.model_validate(read or {}), variables=variables)
+    task = Task.of(archive, run, SplitOptions.model_validate(split or {}))
     with TemporaryDirectory() as scratch:
         return choose(Judge(Workbench.of(task, options), Path(scratch)))

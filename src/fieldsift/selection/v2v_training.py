@@ -33,13 +33,14 @@ class Fields:
     @cached_property
     def recipe(self) -> Recipe:
         shared = self.bench.recipe
-        return self.bench.options.v2v.recipe.with_defaults(
+        return self.bench.options.v2v.recipe.for_samples(
+            len(self.bench.split.train),
             steps=shared.steps,
             batch_size=shared.batch_size,
             crop=shared.crop,
             learning_rate=2e-3,
             weight_decay=0.0,
-        ).for_samples(len(self.bench.split.train))
+        )
 
     def of(self, batch: Batch | Pool) -> Tensor:
         encoding = self.bench.encoding

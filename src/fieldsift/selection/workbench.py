@@ -77,13 +77,14 @@ class Workbench:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return self.options.recipe.with_defaults(
+        return self.options.recipe.for_samples(
+            len(self.split.train),
             steps=self.budget.steps,
             batch_size=self.budget.batch_size,
             optimizer="muon",
             learning_rate=7e-3,
             validations=4,
-        ).for_samples(len(self.split.train))
+        )
 
     @cached_property
     def engine(self) -> Engine:

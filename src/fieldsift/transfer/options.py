@@ -57,7 +57,8 @@ class TrainingOptions(Parameters):
         budget = _BUDGETS[effort]
         # Many small crops show the most weather per step, but a UNet looks further.
         wider = 2 if self.network.architecture == "unet" else 1
-        recipe = self.recipe.with_defaults(
+        recipe = self.recipe.for_samples(
+            training_samples,
             steps=budget.steps,
             batch_size=budget.batch_size // wider**2,
             crop=_CROP * wider,
@@ -66,7 +67,7 @@ class TrainingOptions(Parameters):
             weight_decay=0.3,
             validations=20,
             patience=10,
-        ).for_samples(training_samples)
+        )
         network = self.network.with_defaults(width=budget.width)
         return self.model_copy(update={"recipe": recipe, "network": network})
 

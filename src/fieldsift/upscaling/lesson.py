@@ -48,9 +48,7 @@ class Lesson:
     def recipe(self, **defaults: Any) -> Recipe:
         """The user's recipe over a model's own defaults."""
         defaults = {"steps": _STEPS[effort_of(self.run)]} | defaults
-        return self.options.recipe.with_defaults(**defaults).for_samples(
-            len(self.pairs.split.train)
-        )
+        return self.options.recipe.for_samples(len(self.pairs.split.train), **defaults)
 
     def examples(self, indices: np.ndarray, share: float = 1.0) -> Examples:
         """All of these samples, or on a long archive an even spread: a `share` of the budget."""
