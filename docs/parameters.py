@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from fieldsift.fitting.recipe import Tunable
+from fieldsift.mistakes import nested_model
 from fieldsift.pipeline_registry import register_pipelines
-from fieldsift.running.configuration import nested_model, parameter_model
+from fieldsift.running.configuration import parameter_model
 
 _INTRODUCTION = """\
 # Parameters

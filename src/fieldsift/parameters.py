@@ -1,8 +1,20 @@
 """What all parameter models share."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+)
+
+from fieldsift.errors import FieldsiftError
+from fieldsift.mistakes import describe_mistakes
 
 Effort = Literal["quick", "standard", "thorough"]
 
@@ -12,14 +24,27 @@ class Parameters(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    @classmethod
+    def checked(cls, given: Any) -> Self:
+        """From a user's dictionary, or from a model as it is."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise FieldsiftError(describe_mistakes(error, cls)) from None
 
-def split_words(value: Any) -> Any:
-    return str(value).replace(",", " ").split() if isinstance(value, str | int) else value
+
+def words(value: Any) -> Any:
+    """YAML and --params hand over numbers and dates already parsed, and lists as one string."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return [str(item) for item in (value if isinstance(value, Iterable) else [value])]
 
 
 def _four_edges(value: Any) -> Any:
-    edges = split_words(value)
-    if not hasattr(edges, "__len__") or len(edges) != 4:
+    edges = words(value)
+    if len(edges) != 4:
         raise ValueError("give four numbers, in degrees: south north west east")
     return tuple(edges)
 
@@ -30,7 +55,7 @@ def _south_first(region: "Region") -> "Region":
     return region
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(split_words)]
+Names = Annotated[tuple[str, ...], BeforeValidator(words)]
 Region = Annotated[
     tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat],
     BeforeValidator(_four_edges),

@@ -39,7 +39,7 @@ def test_text_follows_the_read_options_and_cannot_steer_the_terminal(
     assert "\x1b" not in text
     assert "every month" in fieldsift_command("inspect", save(build_dataset(frequency="MS"))).output
     mistyped = fieldsift_command("inspect", path, "--read", "strid=4")
-    assert (mistyped.exit_code, "strid" in mistyped.output) == (2, True)
+    assert (mistyped.exit_code, "Did you mean stride?" in mistyped.output) == (1, True)
 
 
 @pytest.mark.parametrize(

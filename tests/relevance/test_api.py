@@ -147,9 +147,9 @@ def test_empty_maps_come_with_their_reason():
         ({"time": "1999-01-01"}, "1999-01-01"),
         ({"variable": "a"}, "does not rebuild a. It rebuilds sst, tp, wdir from a, b"),
         ({"longitude": None}, "both latitude and longitude"),
-        ({"latitude": float("nan")}, "latitude: Input should be a finite number"),
+        ({"latitude": float("nan")}, "latitude=nan: Input should be a finite number"),
         ({"region": (0, 5, 10, 20)}, "but not both"),
-        ({"selector": "error"}, "selector: Input should be 'value' or 'deviation'"),
+        ({"selector": "error"}, "selector=.*: Input should be 'value' or 'deviation'"),
     ],
 )
 def test_a_bad_point_is_refused(asked, message):

@@ -13,10 +13,13 @@ from fieldsift.archive.tracks import EXTRA_AXES
 
 
 def inspect(
-    source: Source, options: ReadOptions | None = None, variables: str | Sequence[str] | None = None
+    source: Source,
+    options: ReadOptions | dict[str, Any] | None = None,
+    variables: str | Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Describe files or a dataset. Ranges and missing fractions are of `samples_read` samples."""
-    return describe(summarize(open_archive(source, options, variables=variables)))
+    archive = open_archive(source, ReadOptions.checked(options or {}), variables=variables)
+    return describe(summarize(archive))
 
 
 def describe(summary: Summary) -> dict[str, Any]:

@@ -17,12 +17,13 @@ from fieldsift.archive.clock import Clock
 from fieldsift.archive.contents import Contents
 from fieldsift.archive.empty_steps import find_empty_maps
 from fieldsift.archive.maps import Maps
-from fieldsift.archive.options import ReadOptions, words
+from fieldsift.archive.options import ReadOptions
 from fieldsift.archive.repeats import merge_repeats
 from fieldsift.archive.sources import Source, SourceFile, expand_source
 from fieldsift.archive.surveying import gather_pieces
 from fieldsift.archive.tracks import EXTRA_AXES, Track, text_of
 from fieldsift.errors import FieldsiftError
+from fieldsift.parameters import words
 
 
 def open_archive(

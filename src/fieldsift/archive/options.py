@@ -4,16 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fieldsift.parameters import Parameters
-
-
-def words(value: Any) -> Any:
-    """YAML and --params hand over numbers and dates already parsed, and lists as one string."""
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return value.replace(",", " ").split()
-    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+from fieldsift.parameters import Names, Parameters, words
 
 
 def _period(value: Any) -> Any:
@@ -23,7 +14,6 @@ def _period(value: Any) -> Any:
     return ends * 2 if ends is not None and len(ends) == 1 else ends
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(words)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(words)]
 Period = Annotated[tuple[str, str], BeforeValidator(_period)]
 Latitudes = Annotated[tuple[float, float], BeforeValidator(words)]
@@ -49,7 +39,7 @@ class ReadOptions(Parameters):
     levels: Numbers | None = Field(
         default=None, description="Levels to keep; pressures are in hPa."
     )
-    members: Words | None = Field(default=None, description="Ensemble members to keep.")
+    members: Names | None = Field(default=None, description="Ensemble members to keep.")
     leads: Numbers | None = Field(default=None, description="Forecast leads to keep, in hours.")
     levels_as: Use = Field(
         default="auto",
@@ -65,7 +55,7 @@ class ReadOptions(Parameters):
     keep_levels_with_gaps: bool = Field(
         default=False, description="When levels are samples, keep those that the terrain cuts into."
     )
-    start: Words | None = Field(
+    start: Names | None = Field(
         default=None,
         description="Start date of a forecast whose files hold only leads, as GraphCast's do: "
         "one date, or one for each `batch` entry or file.",

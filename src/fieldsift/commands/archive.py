@@ -23,17 +23,9 @@ def inspect(
     sources: tuple[str, ...], as_json: bool, variables: str | None, settings: tuple[str, ...]
 ) -> None:
     """Show what fieldsift understands of files, folders, globs or URLs."""
-    from pydantic import ValidationError
-
     from fieldsift.archive import ReadOptions, inspection
 
-    try:
-        read = ReadOptions.model_validate(dict(setting.partition("=")[::2] for setting in settings))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise click.BadParameter(
-            f"{fault['loc'][0]}: {fault['msg']}", param_hint="--read"
-        ) from None
+    read = ReadOptions.checked(dict(setting.partition("=")[::2] for setting in settings))
     description = inspection.inspect(sources, read, variables)
     click.echo(json.dumps(description, indent=2) if as_json else _as_text(description))
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import ValidationError
 
 from fieldsift.archive import Archive
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
@@ -157,12 +156,7 @@ def field_to_field(
 
 
 def _question(**arguments: Any) -> Question:
-    try:
-        return Question(**arguments)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        named = [*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")]
-        raise FieldsiftError(": ".join(named)) from None
+    return Question.checked(arguments)
 
 
 def _subject(model: ModelLike, question: Question, device: str) -> Subject:

@@ -78,9 +78,8 @@ def study(
     first = picks[0]
     other: Method = "lrp" if options.method != "lrp" else "integrated-gradients"
     again = options.model_copy(update={"method": other})
-    second = explain_pick(
-        replace(subject, dtype=torch.float32), archive, first, again
-    )  # Only drawn.
+    # In single precision, since it is only drawn.
+    second = explain_pick(replace(subject, dtype=torch.float32), archive, first, again)
     networks: dict[str, Explanation] = {
         each.design.architecture: explain_pick(
             Subject(each, subject.name, "network", engine), archive, first, options

@@ -1,12 +1,10 @@
 """Parameters are checked and completed from their models before anything runs."""
 
 import inspect
-import re
 import warnings
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import yaml
 from kedro.config import MissingConfigException, OmegaConfigLoader
@@ -14,17 +12,16 @@ from kedro.framework.project import pipelines
 from kedro.pipeline import Pipeline
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     create_model,
     field_validator,
 )
 
 from fieldsift.archive import ReadOptions
 from fieldsift.errors import FieldsiftError
+from fieldsift.mistakes import is_model
 from fieldsift.parameters import Names, RunOptions
 from fieldsift.running.bundled import SAMPLE
 
@@ -74,14 +71,9 @@ def parameter_model(pipeline: Pipeline) -> type[ProjectParameters]:
             node.inputs, inspect.signature(node.func).parameters, strict=False
         ):
             name, hint = dataset.removeprefix("params:"), hints.get(argument)
-            if name != dataset and "." not in name and _is_model(hint):
+            if name != dataset and "." not in name and is_model(hint):
                 blocks[name] = (hint, Field(default={}, validate_default=True))
     return create_model("Parameters", __base__=ProjectParameters, **blocks)
-
-
-def nested_model(annotation: Any) -> type[BaseModel] | None:
-    """The model that a field holds, if it holds one."""
-    return next(filter(_is_model, (annotation, *get_args(annotation))), None)
 
 
 class CheckedConfigLoader(OmegaConfigLoader):
@@ -115,12 +107,8 @@ class CheckedConfigLoader(OmegaConfigLoader):
             yaml.YAMLError,
         ) as error:
             raise FieldsiftError(f"The configuration cannot be read. {error}") from error
-        try:
-            # A block whose every line is commented out reads as None.
-            return model.model_validate({k: v for k, v in given.items() if v is not None})
-        except ValidationError as error:
-            lines = dict.fromkeys(_explain(problem, model) for problem in error.errors())
-            raise FieldsiftError("\n".join(lines)) from error
+        # A block whose every line is commented out reads as None.
+        return model.checked({name: value for name, value in given.items() if value is not None})
 
 
 def _own_environment(env: str, conf: Path) -> Path:
@@ -128,31 +116,3 @@ def _own_environment(env: str, conf: Path) -> Path:
         known = ", ".join(sorted(folder.name for folder in conf.iterdir() if folder.is_dir()))
         raise FieldsiftError(f"There is no environment {env}. Name a folder, or one of {known}.")
     return Path(env).resolve()
-
-
-def _explain(problem: Any, model: type[BaseModel]) -> str:
-    # pydantic also names the member of a union that it tried, as in `dict[str,float]`.
-    name = ".".join(
-        part for part in map(str, problem["loc"]) if not re.search(r"\[|^constrained-", part)
-    )
-    if problem["type"] != "extra_forbidden":
-        given = "" if isinstance(problem["input"], dict) else f"={problem['input']!r}"
-        return f"Parameter {name}{given}: {problem['msg'].removeprefix('Value error, ')}"
-    known = _dotted_names(model)
-    # A parameter given without its block is as likely as a misspelt one.
-    close = [other for other in known if other.endswith(f".{name}")]
-    close = close or get_close_matches(name, known, n=1)
-    remedy = f"Did you mean {' or '.join(close)}?" if close else "See docs/parameters.md."
-    return f"There is no parameter {name}. {remedy}"
-
-
-def _dotted_names(model: type[BaseModel]) -> list[str]:
-    names = list(model.model_fields)
-    for name, field in model.model_fields.items():
-        if block := nested_model(field.annotation):
-            names += [f"{name}.{inner}" for inner in _dotted_names(block)]
-    return names
-
-
-def _is_model(hint: Any) -> bool:
-    return inspect.isclass(hint) and issubclass(hint, BaseModel)

@@ -28,9 +28,9 @@ def select(
 
     Further keywords are those of the `selection` parameters, such as `keep=3`.
     """
-    options = SelectionOptions(**selection)
-    run = RunOptions(effort=effort, seed=seed, device=device)
-    archive = open_archive(source, ReadOptions.model_validate(read or {}), variables=variables)
-    task = Task.of(archive, run, SplitOptions.model_validate(split or {}))
+    options = SelectionOptions.checked(selection)
+    run = RunOptions.checked({"effort": effort, "seed": seed, "device": device})
+    archive = open_archive(source, ReadOptions.checked(read or {}), variables=variables)
+    task = Task.of(archive, run, SplitOptions.checked(split or {}))
     with TemporaryDirectory() as scratch:
         return choose(Judge(Workbench.of(task, options), Path(scratch)))

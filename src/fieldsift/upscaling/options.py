@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from fieldsift.archive.options import Numbers, ReadOptions
 from fieldsift.fitting.recipe import Recipe
-from fieldsift.parameters import Parameters, Region, split_words
+from fieldsift.parameters import Parameters, Region, words
 
 LossName = Literal["mse", "mae", "edge", "perceptual"]
 ModelName = Literal[
@@ -18,7 +18,7 @@ COORDINATE_NETWORKS = ("relu", "gauss", "siren", "wire")
 
 
 def _models(value: Any) -> Any:
-    names = split_words(value or ())
+    names = words(value or ())
     return get_args(ModelName) if names in (["all"], ("all",)) else names
 
 
