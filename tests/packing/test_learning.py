@@ -12,6 +12,7 @@ from fieldsift.packing.learning.fit import fit_model
 from fieldsift.packing.learning.learner import Sized
 from fieldsift.packing.learning.likelihood import Targets, cost_gradient
 from fieldsift.packing.learning.structure import choose_parents, find_cycle, wraps_around
+from fieldsift.packing.learning.trials import rough_predictor
 from fieldsift.packing.learning.windows import cut_windows
 
 SHAPE = (12, 24, 32)
@@ -43,14 +44,21 @@ def test_a_parent_that_fails_does_not_leave_its_child_waiting(monkeypatch):
     bundle = [as_series(noise(0)), as_series(-noise(0) / 4)]
     parent, _ = choose_parents(bundle)
 
-    def rough_predictor(samples, total):
+    def fail_for_the_parent(samples, total):
         if samples[0] is bundle[parent]:
             raise MemoryError
         return Sized(PLAIN, 0)
 
-    monkeypatch.setattr(fit, "rough_predictor", rough_predictor)
+    monkeypatch.setattr(fit, "rough_predictor", fail_for_the_parent)
     with pytest.raises(MemoryError):
         fit_model([bundle], bundle[0].values.size, threads=2)
+
+
+def test_the_scan_suits_the_field():
+    smooth = gaussian_filter(noise(0, (8, 48, 64)), (0, 5, 5), mode="wrap") * 10
+    fields = (smooth, noise(1), np.repeat(smooth[:, :, :1], 64, axis=2))
+    scans = [rough_predictor([as_series(f)], f.size).predictor.widths for f in fields]
+    assert [len(widths) > 2 for widths in scans] == [True, False, False]
 
 
 def test_windows_cover_a_chunk_and_know_their_place():

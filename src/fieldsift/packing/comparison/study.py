@@ -1,6 +1,7 @@
 """Compress one part of an archive in every way, and score what comes back."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from fieldsift.archive import Archive
 from fieldsift.metrics import Tally, difference
 from fieldsift.packing.comparison.peers import PEERS
 from fieldsift.packing.comparison.trials import Outcome, PeerError, run_ours, run_peer
+from fieldsift.packing.reader import THREADS
 from fieldsift.progress import track
 
 OURS = "fieldsift pack"
@@ -57,14 +59,21 @@ class Study:
         shares = np.outer(self.bounds, self.deviations) / 100
         for bound, row in track(list(zip(self.bounds, shares, strict=True)), OURS):
             self.add(OURS, run_ours(self.values, row.tolist()), bound)
-        for name, peer in track(PEERS.items(), "Other codecs"):
+
+        def attempt(name: str) -> list[Outcome] | PeerError:
             try:
-                outcomes = run_peer(name, self.values, shares if peer.bounded else shares[:1])
+                return run_peer(name, self.values, shares if PEERS[name].bounded else shares[:1])
             except PeerError as error:
-                self.failures[name] = str(error)
-                continue
-            for bound, outcome in zip(self.bounds, outcomes, strict=False):
-                self.add(name, outcome, bound if peer.bounded else None)
+                return error
+
+        with ThreadPoolExecutor(THREADS) as pool:  # Each peer has a process of its own.
+            results = track(pool.map(attempt, PEERS), "Other codecs", len(PEERS))
+            for (name, peer), outcomes in zip(PEERS.items(), results, strict=True):
+                if isinstance(outcomes, PeerError):
+                    self.failures[name] = str(outcomes)
+                    continue
+                for bound, outcome in zip(self.bounds, outcomes, strict=False):
+                    self.add(name, outcome, bound if peer.bounded else None)
 
     def add(self, method: str, outcome: Outcome, bound: float | None = None) -> None:
         scores, errors = {}, []

@@ -32,6 +32,7 @@ class Cells:
         self.inputs, self.facts = (array[:0] for array in self._room)
         self.per_round, self.total = per_round, total
         self.pinned = False
+        self._drawn = 0
         self._random = np.random.default_rng(0)
 
     def __len__(self) -> int:
@@ -59,17 +60,20 @@ class Cells:
         self.pinned |= series.pinned
         return code_series(series, predictor, example.parents, recording=recording)
 
-    def targets(self, filters: np.ndarray) -> np.ndarray:
-        """The rows of `Targets`. Also brings the linear cue up to date with `filters`."""
-        linear = np.empty(len(self), np.float32)
+    def draw(self, count: int, filters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs of the next cells, as they are under `filters`, and the rows of `Targets`."""
+        count = min(count, len(self))
+        self._drawn = (self._drawn + count) % (len(self) - count + 1)
+        inputs, facts = (array[self._drawn :][:count] for array in (self.inputs, self.facts))
+        linear = np.empty(count, np.float32)
         weights = filters.T.astype(np.float32) / (UNIT * ONE)
-        for start in range(0, len(self), BLOCK):
+        for start in range(0, count, BLOCK):
             rows = slice(start, start + BLOCK)
-            every = self.inputs[rows, :TAPS].astype(np.float32) @ weights
-            linear[rows] = np.take_along_axis(every, self.facts[rows, kernel.FILTER, None], 1)[:, 0]
-        self.inputs[:, LINEAR_CUE] = np.clip(linear * ONE, -LIMIT, LIMIT)
+            every = inputs[rows, :TAPS].astype(np.float32) @ weights
+            linear[rows] = np.take_along_axis(every, facts[rows, kernel.FILTER, None], 1)[:, 0]
+        inputs[:, LINEAR_CUE] = np.clip(linear * ONE, -LIMIT, LIMIT)
         value, width, floor, ceiling = (
-            self.facts[:, fact].astype(np.float32) / self.facts[:, kernel.SCALE].astype(np.float32)
+            facts[:, fact].astype(np.float32) / facts[:, kernel.SCALE].astype(np.float32)
             for fact in (kernel.TARGET, kernel.WIDTH, kernel.FLOOR, kernel.CEILING)
         )
-        return np.stack(Targets(value - linear, width, floor - linear, ceiling - linear))
+        return inputs, np.stack(Targets(value - linear, width, floor - linear, ceiling - linear))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldsift.packing.codec import kernel
-from fieldsift.packing.codec.context import LINEAR_CUE, ONE, PARENT_TAPS, PARENTS, TAPS
+from fieldsift.packing.codec.context import LIMIT, LINEAR_CUE, ONE, PARENT_TAPS, PARENTS, TAPS
 from fieldsift.packing.codec.predictor import Predictor
 from fieldsift.packing.learning.cells import BLOCK, Cells
 from fieldsift.packing.learning.network import forward
@@ -29,6 +29,9 @@ def fit_filters(predictor: Predictor, cells: Cells, for_storage: bool) -> np.nda
         for start in range(0, chosen.size, BLOCK):
             rows = chosen[start : start + BLOCK]
             inputs = cells.inputs.take(rows, axis=0) * np.float32(1 / ONE)
+            # A cell may have been recorded under an older filter.
+            linear = inputs[:, :TAPS] @ (predictor.filters[number] / np.float32(UNIT))
+            inputs[:, LINEAR_CUE] = np.clip(linear, -LIMIT / ONE, LIMIT / ONE)
             factor, target, width = _weigh(layers, inputs, cells.facts.take(rows, axis=0))
             design = inputs[:, :taps] * factor[:, None]
             gram += design.T @ design

@@ -30,7 +30,7 @@ _SHAPES = (
 )
 # Each round's window, against a usual one. Early predictors are soon improved on, and the last ones
 # must be shown not to drift over many steps.
-_ROUNDS = (0.25, 0.25, 0.5, 0.5, 1, 1, 1, 1, 1, 2)
+_ROUNDS = (0.25, 0.25, 0.5, 0.5, 1, 1, 1, 1, 1, 1, 2)
 _WINDOW_CELLS_PER_ROOT, _MOST_WINDOW_CELLS, _MOST_RECORDED_CELLS = 160, 1_000_000, 170_000
 # A lesson is one cell in one step of training. A series with few bytes to save gets few.
 _LESSONS_PER_CUBE_ROOT, _LESSONS_PER_BYTE, _MOST_LESSONS = 10_000, 170, 3_600_000

@@ -64,16 +64,15 @@ class Trainer:
         self._layers = [layer.astype(np.float32) / UNIT for layer in layers]
         self._layers[0] = self._layers[0][self._used] * self._sizes[:, None]
         self._optimizers = {n: Soap(layer) for n, layer in enumerate(self._layers) if layer.size}
-        self._position = 0
 
     def train(self, filters: np.ndarray, rates: np.ndarray, batch: int) -> None:
         """A step for each of `rates`, which are shares of the full learning rate."""
-        self._targets = self._cells.targets(filters)
-        batch = min(batch, len(self._cells))
+        self._inputs, self._targets = self._cells.draw(len(rates) * batch, filters)
+        batch = min(batch, len(self._inputs))
         decay = _PRIOR_PRECISION / self._cells.total
-        for rate in rates.tolist():
-            self._position = (self._position + batch) % (len(self._cells) - batch + 1)
-            rows = slice(self._position, self._position + batch)
+        for step, rate in enumerate(rates.tolist()):
+            start = step * batch % (len(self._inputs) - batch + 1)
+            rows = slice(start, start + batch)
             seen, gradients = self._differentiate(rows, _ERROR_WEIGHT[self._on_lattice])
             for n, optimizer in self._optimizers.items():
                 gradient = seen[n].T @ gradients[n] / batch + decay * self._layers[n]
@@ -100,7 +99,7 @@ class Trainer:
         self, rows: slice, error_weight: float
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """What each layer saw, and the gradient with respect to its sums."""
-        inputs = self._cells.inputs[rows].take(self._used, axis=1)
+        inputs = self._inputs[rows].take(self._used, axis=1)
         seen, outputs = forward(self._layers, inputs * (1 / (ONE * self._sizes)))
         targets = Targets(*self._targets[:, rows])
         last = cost_gradient(outputs, targets, self._cells.pinned, self._on_lattice)

@@ -23,6 +23,13 @@ def wraps_around(series: Series) -> bool:
     return bool(across < 0.75 * (before + after))
 
 
+def repeats_along_rows(series: Series) -> bool:
+    """Whether nearly every cell equals the one before it, as in a zonal mean."""
+    both = ~(series.skipped[:, :, 1:] | series.skipped[:, :, :-1])
+    same = both & (series.values[:, :, 1:] == series.values[:, :, :-1])
+    return bool(np.count_nonzero(same) > 0.95 * np.count_nonzero(both))
+
+
 def find_cycle(series: Series) -> tuple[int, int]:
     """The period and memory whose running mean best adds to the last two steps and the mean."""
     planes = series.values.reshape(len(series.values), -1)

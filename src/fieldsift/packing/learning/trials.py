@@ -11,7 +11,7 @@ from fieldsift.packing.codec.weights import write_weights
 from fieldsift.packing.learning.cells import Cells, Example
 from fieldsift.packing.learning.learner import Learner, Sized
 from fieldsift.packing.learning.network import Shape
-from fieldsift.packing.learning.structure import find_cycle, wraps_around
+from fieldsift.packing.learning.structure import find_cycle, repeats_along_rows, wraps_around
 from fieldsift.packing.learning.windows import fullest_window
 
 _RASTER, _THREE_LEVELS = (BIN,), (BIN, BIN, BIN)
@@ -40,7 +40,8 @@ def rough_predictor(samples: Sequence[Series], total: int) -> Sized:
     examples = [Example(fullest_window(series, cells)) for cells in _WINDOW_CELLS]
 
     raster = _try(replace(start, widths=_RASTER), examples, total)
-    if 8 * raster.stream_bytes > _RASTER_ABOVE_BITS * total:
+    # Fixed bins repeat a value for free, but a brief trial does not learn to count on that.
+    if 8 * raster.stream_bytes > _RASTER_ABOVE_BITS * total or repeats_along_rows(series):
         return raster
     layered = _try(replace(start, widths=_THREE_LEVELS), examples, total)
     share = _comparable_bytes(layered) / _comparable_bytes(raster)
