@@ -5,14 +5,18 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
+from fieldsift.packing.codec import kernel
+from fieldsift.packing.codec.context import ONE, TAPS
 from fieldsift.packing.codec.predictor import PLAIN
 from fieldsift.packing.codec.series import Series, code_series
 from fieldsift.packing.learning import fit
+from fieldsift.packing.learning.cells import Cells, Example
 from fieldsift.packing.learning.fit import fit_model
 from fieldsift.packing.learning.learner import Sized
 from fieldsift.packing.learning.likelihood import Targets, cost_gradient
 from fieldsift.packing.learning.structure import choose_parents, find_cycle, wraps_around
 from fieldsift.packing.learning.trials import rough_predictor
+from fieldsift.packing.learning.upsets import upset
 from fieldsift.packing.learning.windows import cut_windows
 
 SHAPE = (12, 24, 32)
@@ -59,6 +63,20 @@ def test_the_scan_suits_the_field():
     fields = (smooth, noise(1), np.repeat(smooth[:, :, :1], 64, axis=2))
     scans = [rough_predictor([as_series(f)], f.size).predictor.widths for f in fields]
     assert [len(widths) > 2 for widths in scans] == [True, False, False]
+
+
+def test_upset_cells_are_what_the_coder_would_see_among_large_surprises():
+    cells = Cells(500, 500)
+    cells.refresh(Example(as_series(noise(0))), PLAIN)
+    before = cells.inputs.copy(), cells.facts[:, kernel.SCALE].copy()
+    upset(cells.inputs, cells.facts, np.arange(500), np.random.default_rng(0))
+
+    scale, width = cells.facts[:, kernel.SCALE], cells.facts[:, kernel.WIDTH]
+    growth = (scale / before[1])[:, None]
+    assert growth.min() > 1.9
+    np.testing.assert_allclose(cells.inputs[:, :22], before[0][:, :22] / growth, rtol=0.02, atol=1)
+    np.testing.assert_allclose(cells.inputs[:, TAPS + 2] / 128, np.log2(scale / width), atol=0.15)
+    assert 0.5 < np.abs(cells.inputs[:, 22:30]).mean() / ONE < 2
 
 
 def test_windows_cover_a_chunk_and_know_their_place():

@@ -11,9 +11,11 @@ from fieldsift.packing.codec.predictor import Predictor
 from fieldsift.packing.codec.series import Coded, Recording, Series, Trace, code_series
 from fieldsift.packing.learning.likelihood import Targets
 from fieldsift.packing.learning.rounding import UNIT
+from fieldsift.packing.learning.upsets import upset
 
 BLOCK = 1024  # rows that stay in the processor's cache as floats
 _REFRESHED_SHARE = 0.45
+_UPSET_SHARE = 0.005
 
 
 class Example(NamedTuple):
@@ -58,7 +60,9 @@ class Cells:
         slots[self._random.choice(coded, count, replace=False)] = rows
         recording = Recording(slots.reshape(len(series.values), -1), self.inputs, self.facts)
         self.pinned |= series.pinned
-        return code_series(series, predictor, example.parents, recording=recording)
+        result = code_series(series, predictor, example.parents, recording=recording)
+        upset(self.inputs, self.facts, rows[: int(_UPSET_SHARE * count)], self._random)
+        return result
 
     def draw(self, count: int, filters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inputs of the next cells, as they are under `filters`, and the rows of `Targets`."""

@@ -15,15 +15,16 @@ from fieldsift.packing.learning.structure import find_cycle, repeats_along_rows,
 from fieldsift.packing.learning.windows import fullest_window
 
 _RASTER, _THREE_LEVELS = (BIN,), (BIN, BIN, BIN)
-# The smoother a field, the smaller it is in three levels than in a raster, and the more levels pay.
+# The smoother a field, the smaller its share: its size in three levels over that in a raster.
 # Finer bins on coarse levels cost bits there, and leave the many cells between nothing to correct.
-_SCANS_BY_SHARE = (
-    (1.02, _RASTER),
+_RASTER_ABOVE_SHARE = 1.02
+_SCANS_ABOVE_SHARE = (
     (0.9, (BIN, BIN)),
     (0.8, _THREE_LEVELS),
-    (0.65, (BIN, 59, 51, 43, 35)),
-    (0, (BIN, 55, 47, 41, 35, 31, 27)),
+    (0.7, (BIN, 59, 51, 43, 35)),
+    (-np.inf, (BIN, 55, 47, 41, 35, 31, 27)),
 )
+_DEEPER_BELOW_BITS = 0.6
 _RASTER_ABOVE_BITS = 2.5
 _WINDOW_CELLS = (25_000, 25_000, 100_000)
 _RECORDED_CELLS = 10_000
@@ -45,9 +46,11 @@ def rough_predictor(samples: Sequence[Series], total: int) -> Sized:
         return raster
     layered = _try(replace(start, widths=_THREE_LEVELS), examples, total)
     share = _comparable_bytes(layered) / _comparable_bytes(raster)
-    widths = next(widths for least, widths in _SCANS_BY_SHARE if share > least)
-    if widths == _RASTER:
+    if share > _RASTER_ABOVE_SHARE:
         return raster
+    if 8 * layered.stream_bytes < _DEEPER_BELOW_BITS * total:
+        share -= 0.1  # Most cells then need no correction, so coarse levels matter more.
+    widths = next(widths for least, widths in _SCANS_ABOVE_SHARE if share > least)
     return layered._replace(predictor=replace(layered.predictor, widths=widths))
 
 

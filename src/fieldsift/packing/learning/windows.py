@@ -43,8 +43,10 @@ def _window_shape(whole: Sequence[int], cells: int) -> tuple[int, int, int]:
     """Steps are cut first: a predictor that has seen only a part of the grid does worse."""
     steps, rows, columns = whole
     steps = min(steps, max(cells // (rows * columns), _FEWEST_STEPS))
-    rows = min(rows, max(cells // (steps * columns), _FEWEST_ROWS))
-    return steps, rows, min(columns, max(cells // (steps * rows), _FEWEST_COLUMNS))
+    if steps * rows * columns > 2 * cells:
+        rows = min(rows, max(cells // (steps * columns), _FEWEST_ROWS))
+        columns = min(columns, max(cells // (steps * rows), _FEWEST_COLUMNS))
+    return steps, rows, columns
 
 
 def _cut(series: Series, corner: Sequence[int], shape: Sequence[int]) -> Series:
