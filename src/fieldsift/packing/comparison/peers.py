@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import imagecodecs
 import numpy as np
 import zstandard
 
@@ -19,13 +20,11 @@ _JPEG_XL_EFFORT = 7
 
 
 class Attempt(NamedTuple):
-    setting: str
     encode: Callable[[], list[bytes]]
     decode: Callable[[list[bytes]], np.ndarray]
 
 
 def _layouts(
-    setting: str,
     values: np.ndarray,
     encode: Callable[[np.ndarray], Any],
     decode: Callable[[bytes, tuple[int, ...]], np.ndarray],
@@ -33,13 +32,11 @@ def _layouts(
 ) -> Iterator[Attempt]:
     """A stream for each field, and one for the whole block."""
     yield Attempt(
-        f"{setting}, field by field",
         lambda: [bytes(encode(field)) for field in values],
         lambda streams: np.stack([decode(stream, values.shape[1:]) for stream in streams]),
     )
     if whole and len(values) > 1:
         yield Attempt(
-            f"{setting}, 3-D",
             lambda: [bytes(encode(values))],
             lambda streams: decode(streams[0], values.shape),
         )
@@ -58,37 +55,39 @@ def sz3(values: np.ndarray, bound: float) -> Iterator[Attempt]:
         return pysz.sz.decompress(np.frombuffer(stream, np.uint8).copy(), np.float32, shape)[0]
 
     for algorithm in ("INTERP_LORENZO", "INTERP", "LORENZO_REG"):
-        yield from _layouts(algorithm, values, partial(encode, algorithm=algorithm), decode)
+        yield from _layouts(values, partial(encode, algorithm=algorithm), decode)
 
 
 def sperr(values: np.ndarray, bound: float) -> Iterator[Attempt]:
-    codecs = import_extra("imagecodecs", "codecs")
-    # It holds the bound in float64, before the result is rounded to float32.
-    tolerance = max(bound - float(np.spacing(np.abs(values).max())), bound / 2)
-    encode = partial(codecs.sperr_encode, level=tolerance, mode="pwe", numthreads=1)
-    yield from _layouts("pointwise error", values, encode, lambda s, _: codecs.sperr_decode(s))
+    encode = partial(imagecodecs.sperr_encode, level=_less_rounding(bound, values), numthreads=1)
+    yield from _layouts(values, partial(encode, mode="pwe"), _decode_sperr)
 
 
 def wavelet(values: np.ndarray, _bound: float) -> Iterator[Attempt]:
     """CDF 9/7 wavelets at a fixed rate, a field at a time."""
-    codecs = import_extra("imagecodecs", "codecs")
-    encode = partial(codecs.sperr_encode, level=32 / WAVELET_RATIO, mode="bpp", numthreads=1)
-    yield from _layouts("fixed rate", values, encode, lambda s, _: codecs.sperr_decode(s), False)
+    encode = partial(imagecodecs.sperr_encode, level=32 / WAVELET_RATIO, mode="bpp", numthreads=1)
+    yield from _layouts(values, encode, _decode_sperr, whole=False)
+
+
+def _decode_sperr(stream: bytes, _shape: tuple[int, ...]) -> np.ndarray:
+    return imagecodecs.sperr_decode(stream)
+
+
+def _less_rounding(bound: float, values: np.ndarray) -> float:
+    """For a codec that holds its bound in float64, before the result is rounded to float32."""
+    return max(bound - float(np.spacing(np.abs(values).max())), bound / 2)
 
 
 def zfp(values: np.ndarray, bound: float) -> Iterator[Attempt]:
     """Its errors stay well under its tolerance, so looser ones are tried too."""
-    codecs = import_extra("imagecodecs", "codecs")
     for factor in (1, 2, 4, 8, 16):
-        encode = partial(codecs.zfp_encode, level=factor * bound, mode="a")
-        setting = f"tolerance {factor} x bound"
-        yield from _layouts(setting, values, encode, lambda s, _: codecs.zfp_decode(s))
+        encode = partial(imagecodecs.zfp_encode, level=factor * bound, mode="a")
+        yield from _layouts(values, encode, lambda s, _: imagecodecs.zfp_decode(s))
 
 
 def jpeg_xl(values: np.ndarray, bound: float) -> Iterator[Attempt]:
     """Round to steps of twice the bound, then code the fields as one tall lossless image."""
-    codecs = import_extra("imagecodecs", "codecs")
-    step = 2 * max(bound - float(np.spacing(np.abs(values).max())), bound / 2)
+    step = 2 * _less_rounding(bound, values)
     origin = float(values.min())
 
     def encode(differenced: bool) -> list[bytes]:
@@ -97,17 +96,18 @@ def jpeg_xl(values: np.ndarray, bound: float) -> Iterator[Attempt]:
             numbers = np.diff(numbers, axis=0, prepend=0)
         image = (numbers - numbers.min()).reshape(-1, values.shape[2])
         image = image.astype(np.uint8 if image.max() < 256 else np.uint16)
-        stream = codecs.jpegxl_encode(image, lossless=True, effort=_JPEG_XL_EFFORT, numthreads=1)
+        stream = imagecodecs.jpegxl_encode(
+            image, lossless=True, effort=_JPEG_XL_EFFORT, numthreads=1
+        )
         return [numbers.min().tobytes(), bytes(stream)]
 
     def decode(differenced: bool, streams: list[bytes]) -> np.ndarray:
-        image = codecs.jpegxl_decode(streams[1], numthreads=1).reshape(values.shape)
+        image = imagecodecs.jpegxl_decode(streams[1], numthreads=1).reshape(values.shape)
         numbers = image + np.frombuffer(streams[0], np.int64)
         return ((numbers.cumsum(axis=0) if differenced else numbers) * step + origin).astype("f4")
 
     for differenced in (False, True)[: len(values)]:
-        setting = "differences in time" if differenced else "plain"
-        yield Attempt(setting, partial(encode, differenced), partial(decode, differenced))
+        yield Attempt(partial(encode, differenced), partial(decode, differenced))
 
 
 def bit_round(values: np.ndarray, bound: float) -> Iterator[Attempt]:
@@ -129,8 +129,7 @@ def bit_round(values: np.ndarray, bound: float) -> Iterator[Attempt]:
         return np.frombuffer(content, np.float32).reshape(values.shape)
 
     for size in (1, 4):
-        setting = f"{bits} bits" + ", shuffled" * (size > 1)
-        yield Attempt(setting, partial(encode, Shuffle(size)), partial(decode, Shuffle(size)))
+        yield Attempt(partial(encode, Shuffle(size)), partial(decode, Shuffle(size)))
 
 
 def netcdf(values: np.ndarray, _bound: float) -> Iterator[Attempt]:
@@ -150,7 +149,7 @@ def netcdf(values: np.ndarray, _bound: float) -> Iterator[Attempt]:
             return np.asarray(file["v"][:])
 
     for shuffle in (False, True):
-        yield Attempt("zlib" + ", shuffled" * shuffle, partial(encode, shuffle), decode)
+        yield Attempt(partial(encode, shuffle), decode)
 
 
 class Peer(NamedTuple):
