@@ -81,7 +81,8 @@ def _less_rounding(bound: float, values: np.ndarray) -> float:
 def zfp(values: np.ndarray, bound: float) -> Iterator[Attempt]:
     """Its errors stay well under its tolerance, so looser ones are tried too."""
     for factor in (1, 2, 4, 8, 16):
-        encode = partial(imagecodecs.zfp_encode, level=factor * bound, mode="a")
+        tolerance: Any = factor * bound  # The library's annotation allows only whole numbers.
+        encode = partial(imagecodecs.zfp_encode, level=tolerance, mode="a")
         yield from _layouts(values, encode, lambda s, _: imagecodecs.zfp_decode(s))
 
 
