@@ -9,6 +9,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from itertools import chain
 from multiprocessing import get_context
@@ -116,7 +117,8 @@ def _measure_function(given: Input, name: str) -> Row:
         if isinstance(result := call(function), xr.Dataset):
             result.load()
 
-    return measure(f"{name}()", work)
+    with redirect_stdout(None):  # `run` prints its findings, which would break up the table.
+        return measure(f"{name}()", work)
 
 
 def _calls(given: Input, fields: xr.Dataset) -> dict[str, Callable[[Callable], object]]:
