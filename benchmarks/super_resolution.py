@@ -78,5 +78,5 @@ def run(folder: Path) -> Iterator[Row]:
         yield measure_command(
             f"upscale to 720x1440, {steps} samples",
             *("upscale", folder / "06_models/upscaler.pt", folder / "coarse.nc"),
-            *("-o", folder / "upscaled.nc"),
+            *("-o", folder / "upscaled.nc", "--overwrite"),
         ).noting(f"{steps * 2 * 720 * 1440 * 4 / 1e6:.0f} MB of fields")

@@ -1,10 +1,12 @@
-"""Writes that appear whole or not at all."""
+"""Writes that lose nothing: they appear whole or not at all, and replace only on request."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from fieldsift.errors import FieldsiftError
 
 
 @contextmanager
@@ -20,3 +22,8 @@ def atomic_path(target: str | Path) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def refuse_existing(output: Path, overwrite: bool) -> None:
+    if output.exists() and not overwrite:
+        raise FieldsiftError(f"{output} exists. Choose another name, or add --overwrite.")

@@ -46,10 +46,21 @@ def test_no_input_is_written_over(command, output, folder, fieldsift_command):
     (folder / "store.zarr/zarr.json").write_text("{}")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     inputs = (folder / "model.pt", folder / "a*.nc", folder / "store.zarr")
-    result = fieldsift_command(command, *inputs, "-o", folder / output)
+    result = fieldsift_command(command, *inputs, "-o", folder / output, "--overwrite")
     assert result.exit_code == 1
     assert ("is a folder" if output == "." else "would overwrite") in result.output
     assert before == {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("command", ["reduce", "reconstruct"])
+def test_another_file_is_replaced_only_on_request(command, folder, fieldsift_command):
+    earlier = folder / "earlier.nc"
+    earlier.write_text("last year's only copy")
+    arguments = (command, folder / "model.pt", folder / "all.nc", "-o", earlier)
+    assert "add --overwrite" in fieldsift_command(*arguments).output
+    assert earlier.read_text() == "last year's only copy"
+    assert fieldsift_command(*arguments, "--overwrite").exit_code == 0
+    assert xr.load_dataset(earlier).sizes["time"] == planted_dataset().sizes["time"]
 
 
 def test_a_damaged_checkpoint_is_refused(folder, fieldsift_command):

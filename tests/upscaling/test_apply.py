@@ -38,7 +38,9 @@ def test_the_command_writes_the_fine_grid(model, fieldsift_command, tmp_path):
     xr.testing.assert_equal(written.coords.to_dataset(), FINE.coords.to_dataset())
     assert (written.t.units, written.lat.units) == ("K", "degrees_north")
     assert written.attrs["Conventions"].startswith("CF")
-    assert fieldsift_command(*arguments, paths["coarse.nc"]).exit_code == 1
+    assert "add --overwrite" in fieldsift_command(*arguments, paths["fine.nc"]).output
+    assert fieldsift_command(*arguments, paths["fine.nc"], "--overwrite").exit_code == 0
+    assert fieldsift_command(*arguments, paths["coarse.nc"], "--overwrite").exit_code == 1
     xr.testing.assert_equal(xr.load_dataset(paths["coarse.nc"]), COARSE)
 
 

@@ -12,6 +12,7 @@ model = click.argument("model", type=click.Path(exists=True, dir_okay=False, pat
 output = click.option(
     "-o", "--output", required=True, type=click.Path(path_type=Path), help="Where to write."
 )
+overwrite = click.option("--overwrite", is_flag=True, help="Replace output that exists.")
 device = click.option("--device", default="auto", show_default=True, help="cpu, cuda, cuda:1, ...")
 
 

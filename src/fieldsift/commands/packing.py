@@ -8,7 +8,6 @@ from fieldsift.commands import options
 
 _PACKED_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _packed = click.argument("packed", metavar="IN.fsz", type=_PACKED_FILE)
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace output that exists.")
 
 
 @click.command()
@@ -27,7 +26,7 @@ _overwrite = click.option("--overwrite", is_flag=True, help="Replace output that
     help="Reuse this .fsz file's model and, without --error, its bounds.",
 )
 @click.option("--dry-run", is_flag=True, help="Estimate size and time, and write nothing.")
-@_overwrite
+@options.overwrite
 @options.scheduler
 def pack(
     sources: tuple[str, ...],
@@ -64,7 +63,7 @@ def pack(
 @click.option("--variables", multiple=True, metavar="NAMES", help='Only these, such as "t2m tp".')
 @click.option("--start", metavar="DATE", help="The first time, such as 2001-03.")
 @click.option("--stop", metavar="DATE", help="The last time, included.")
-@_overwrite
+@options.overwrite
 @options.scheduler
 def unpack(
     packed: Path,

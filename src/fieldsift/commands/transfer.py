@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fieldsift.commands import options
-from fieldsift.commands.outputs import refuse_to_overwrite
+from fieldsift.commands.outputs import check_output
 
 if TYPE_CHECKING:
     from fieldsift.transfer.model import TransferModel
@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 @options.model
 @options.sources
 @options.output
-def reduce(model: Path, sources: tuple[str, ...], output: Path) -> None:
+@options.overwrite
+def reduce(model: Path, sources: tuple[str, ...], output: Path, overwrite: bool) -> None:
     """Write only the variables that MODEL keeps."""
     from fieldsift.archive import write_netcdf
     from fieldsift.archive.sources import SourceFile, expand_source
     from fieldsift.transfer import apply
     from fieldsift.transfer.model import TransferModel
 
-    refuse_to_overwrite(output, sources, model)
+    check_output(output, sources, model, overwrite)
     loaded = TransferModel.load(model)
     write_netcdf(apply.reduce(loaded, list(sources)), output)
     files = expand_source(list(sources), loaded.reading.anonymous)
@@ -39,15 +40,18 @@ def reduce(model: Path, sources: tuple[str, ...], output: Path) -> None:
 @options.model
 @options.sources
 @options.output
+@options.overwrite
 @options.device
 @options.scheduler
-def reconstruct(model: Path, sources: tuple[str, ...], output: Path, device: str) -> None:
+def reconstruct(
+    model: Path, sources: tuple[str, ...], output: Path, overwrite: bool, device: str
+) -> None:
     """Estimate the variables that MODEL drops, from files that hold the kept ones."""
     from fieldsift.archive import write_netcdf
     from fieldsift.transfer import apply
     from fieldsift.transfer.model import TransferModel
 
-    refuse_to_overwrite(output, sources, model)
+    check_output(output, sources, model, overwrite)
     loaded = TransferModel.load(model)
     write_netcdf(apply.reconstruct(loaded, list(sources), device), output)
     _report(loaded, f"Wrote estimates of {', '.join(loaded.drop)} to {output}.")

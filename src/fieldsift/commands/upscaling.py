@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from fieldsift.commands import options
-from fieldsift.commands.outputs import refuse_to_overwrite
+from fieldsift.commands.outputs import check_output
 
 
 @click.command()
 @options.model
 @options.sources
 @options.output
+@options.overwrite
 @click.option(
     "--repeat",
     type=click.IntRange(min=1),
@@ -31,6 +32,7 @@ def upscale(
     model: Path,
     sources: tuple[str, ...],
     output: Path,
+    overwrite: bool,
     repeat: int,
     start: tuple[str, ...],
     device: str,
@@ -39,7 +41,7 @@ def upscale(
     from fieldsift.archive import write_netcdf
     from fieldsift.upscaling import apply
 
-    refuse_to_overwrite(output, sources, model)
+    check_output(output, sources, model, overwrite)
     fine = apply.upscale(model, list(sources), device, repeat=repeat, start=list(start) or None)
     write_netcdf(fine, output)
     click.echo(f"Wrote {output}.")

@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from fieldsift.archive.sources import Source
+from fieldsift.atomic import refuse_existing
 from fieldsift.errors import FieldsiftError, FieldsiftWarning
 from fieldsift.packing.bounds import Errors, parse_bounds
 from fieldsift.packing.checking import Verdict, check
@@ -21,7 +22,7 @@ from fieldsift.packing.reader import PackedFile
 from fieldsift.packing.restoring import restore_as_files, restore_as_one
 from fieldsift.packing.selecting import Choice
 from fieldsift.packing.summary import PackSummary, passed_over, summarize
-from fieldsift.packing.writer import refuse_existing, write_archive
+from fieldsift.packing.writer import write_archive
 
 Location = str | os.PathLike[str]
 

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from fieldsift.atomic import refuse_existing
 from fieldsift.errors import FieldsiftError
 from fieldsift.packing.checking import Verdict, check
 from fieldsift.packing.codec.model import Model
@@ -41,11 +42,6 @@ def write_archive(encoder: Encoder, output: Path, overwrite: bool) -> Verdict:
     finally:
         lock.unlink(missing_ok=True)
     return verdict
-
-
-def refuse_existing(output: Path, overwrite: bool) -> None:
-    if output.exists() and not overwrite:
-        raise FieldsiftError(f"{output} exists. Choose another name, or add --overwrite.")
 
 
 def _append_missing(encoder: Encoder, file: BinaryIO, partial: Path) -> None:
