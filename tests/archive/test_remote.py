@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import fsspec
 import numpy as np
@@ -48,6 +50,14 @@ def test_a_netcdf_file_is_read_by_ranges(web, save):
     assert_array_equal(archive.read([150])[0, 0], truth.a[150])
     assert sum(size for _, size in web.served) < path.stat().st_size / 4
     assert_array_equal(pickle.loads(pickle.dumps(archive)).read([70])[0, 0], truth.a[70])
+
+
+def test_a_run_on_a_streamed_file_ends_cleanly(web, save, tmp_path):
+    save(build_dataset(), "a.nc")
+    command = [sys.executable, "-m", "fieldsift", "run", "--pipeline=standardization", "--params"]
+    where = f"input={web.url}/a.nc,output={tmp_path / 'out'}"
+    ended = subprocess.run([*command, where], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(("pattern", "ranges"), [("run", True), ("run/*.nc", False)])

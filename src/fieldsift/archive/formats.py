@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -74,6 +76,15 @@ def _open(file: SourceFile, decoding: dict[str, Any]) -> list[tuple[str, xr.Data
                 check_classic_length(file, handle)
         groups = xr.open_groups(file.local_path(), engine="netcdf4", **options)
     return sorted(groups.items())
+
+
+@atexit.register
+def _close_streams() -> None:
+    """HDF5 would close them only after Python has ended, and crash as it calls back into it."""
+    if h5py := sys.modules.get("h5py"):
+        for file in map(h5py.File, h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE)):
+            if file and file.driver == "fileobj" and file.mode == "r":
+                file.close()
 
 
 def check_classic_length(file: SourceFile, handle: netCDF4.Dataset) -> None:
