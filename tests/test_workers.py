@@ -36,6 +36,12 @@ def test_a_cluster_gives_the_same_results_from_both_workers(scheduler):
     assert len(set(processes) - {os.getpid()}) == 2
 
 
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_job_carries_a_chunk_of_data_without_a_warning(scheduler):
+    with connect(scheduler):
+        assert list(map_jobs(lambda _, job: len(job), None, [bytes(2**24)])) == [2**24]
+
+
 def test_a_mistake_on_a_worker_stays_a_mistake(scheduler):
     def work(shared, job):
         raise FieldsiftError("No such variable.")

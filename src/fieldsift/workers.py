@@ -29,7 +29,10 @@ def connect(scheduler: str | None) -> Iterator[None]:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise FieldsiftError(f"No dask scheduler answers at {scheduler}.") from error
-    with client:
+    import dask
+
+    # A job may carry its chunk of data, which dask would warn of each time. Few are in flight.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         yield
 
 
