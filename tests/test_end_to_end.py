@@ -22,8 +22,8 @@ PAGES = [
     "standardization",
     "selection",
     "training",
-    "super-resolution",
     "explainability",
+    "super-resolution",
     "compression-comparison",
 ]
 NAME = "x<u>$\\oops$&amp;"
@@ -104,7 +104,7 @@ def test_pages_load_offline_fit_a_phone_and_show_markup_as_text(output):
         tab.on("request", lambda sent: sent.is_navigation_request() or problems.append(sent.url))
         tab.goto((output / "08_reporting/index.html").as_uri())
         links = tab.eval_on_selector_all("main a", "links => links.map(link => link.href)")
-        assert sorted(Path(link).stem for link in links) == sorted(PAGES)
+        assert [Path(link).stem for link in links] == PAGES
         for link in links:
             tab.goto(link)
             assert NAME in tab.inner_text("main"), link

@@ -6,7 +6,7 @@ from kedro.runner import SequentialRunner
 from fieldsift.archive import open_archive
 from fieldsift.errors import FieldsiftError
 from fieldsift.pipelines.ingestion.pipeline import create_pipeline
-from fieldsift.reports.page import Table
+from fieldsift.reports.page import Table, Text
 from fieldsift.reports.rendering import to_text
 from tests.builders import build_dataset
 
@@ -21,7 +21,8 @@ def test_the_page_tells_what_was_understood_and_what_is_doubtful():
         ["a", "b"], steps=4, members=3, static=["orog"], gaps={"b": np.arange(16) < 4}
     )
     fields["station"] = "time", np.arange(4.0)
-    page = ingest(fields)
+    page = ingest(fields.assign_attrs(title="A simulation"))
+    assert page.blocks[0] == Text("The data's title: A simulation")
     assert page.summary.startswith(
         "12 samples of 2 variables from 2001-01-01T00:00 to 2001-01-01T18"
     )

@@ -55,7 +55,7 @@ def test_the_league_scores_the_saved_model_on_the_test_split(outputs):
 
 def test_the_page_ranks_the_models_and_shows_them(outputs):
     checkpoint, league, exhibits = outputs
-    page = report_super_resolution(league, exhibits, checkpoint, open_archive(FINE))
+    page = report_super_resolution(league, exhibits, checkpoint, open_archive(FINE), "my run")
     table = next(block for block in page.blocks if isinstance(block, Table))
     assert [row[0] for row in table.rows[:3]] == ["default", "bicubic + bias", "bicubic"]
     assert f"RMSE is {table.cells[0][1]} of bicubic" in page.summary
@@ -63,12 +63,13 @@ def test_the_page_ranks_the_models_and_shows_them(outputs):
     assert {"coarse", "truth", "srcnn", "siren"} <= {axes.get_title() for axes in maps.axes}
     assert len(spectra.axes[0].lines) == 1 + 5 + 1
     assert to_html(page).count("<img") == 2
+    assert "upscale 'my run/06_models/upscaler.pt' " in page.blocks[-1].text
 
 
 def test_the_page_warns_when_bicubic_wins(tmp_path):
     checkpoint, league, exhibits = trained(lesson_on(FINE, model="unet"), tmp_path)
     assert checkpoint.description["model"] == "unet"
-    page = report_super_resolution(league, exhibits, checkpoint, open_archive(FINE))
+    page = report_super_resolution(league, exhibits, checkpoint, open_archive(FINE), "my run")
     assert Callout("On the test samples, bicubic does better for t.", "warning") in page.blocks
 
 

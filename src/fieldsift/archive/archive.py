@@ -72,6 +72,11 @@ class Archive:
         return digest(sources, *chosen)
 
     @property
+    def attrs(self) -> Mapping[str, Any]:
+        """The global attributes of the first file."""
+        return self.contents.layout.attrs
+
+    @property
     def compromises(self) -> Compromises:
         return self.contents.compromises
 

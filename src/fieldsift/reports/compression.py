@@ -146,11 +146,12 @@ def _overview(shown: list[Point], results: Results) -> Table:
 
 
 def _error_maps(shown: list[Point], results: Results, maps: xr.Dataset, archive: Archive) -> Figure:
-    """Of the variable that transfer rebuilds best, which is the fairest to it."""
+    """Of the variable that transfer rebuilds with the median error, and so a typical one."""
     deviations = results["deviations"]
     errors: Results = next((p["variables"] for p in shown if p["method"] == TRANSFER), {})
     dropped = {name: e["rmse"] / deviations[name] for name, e in errors.items() if e["rmse"]}
-    name = min(dropped, key=dropped.__getitem__, default=archive.names[0])
+    ranked = sorted(dropped, key=dropped.__getitem__) or archive.names[:1]
+    name = ranked[len(ranked) // 2]
     variable, field = archive.variables[name], maps.isel(field=archive.names.index(name))
     panels = [Panel.of(variable, field["truth"].to_numpy(), f"{name}, original")]
     for point in (p for p in shown if p["method"] not in (LOSSLESS, PACKED_TRANSFER)):

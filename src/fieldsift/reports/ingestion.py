@@ -20,7 +20,9 @@ def ingestion_page(archive: Archive, description: dict[str, Any], quality: dict[
         Panel.of(archive.variables[name], values)
         for name, values in zip((*archive.names, *archive.static_names), fields, strict=True)
     ]
+    origin = [key for key in ("title", "source") if archive.attrs.get(key)]
     blocks: list[Block] = [
+        *(Text(f"The data's {key}: {archive.attrs[key]}") for key in origin),
         *map(Callout, description["notes"]),
         Heading("Variables"),
         Table(

@@ -108,6 +108,7 @@ def map_figure(
             )
             bar.formatter.set_powerlimits((-3, 6))  # type: ignore[attr-defined]
             bar.locator = MaxNLocator(4)
+            bar.ax.yaxis.set_offset_position("left")  # The exponent then clears the map's title.
         for unused in row_axes[len(row) :]:
             unused.remove()
     return figure

@@ -1,5 +1,7 @@
 """The `super-resolution` page: does the model beat interpolation, and where?"""
 
+from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import xarray as xr
@@ -16,7 +18,12 @@ _MAPPED_VARIABLES = 4
 
 
 def build_page(
-    league: League, exhibits: xr.Dataset, coarse: Grid, fine: Grid, outline: Outline | None
+    league: League,
+    exhibits: xr.Dataset,
+    coarse: Grid,
+    fine: Grid,
+    outline: Outline | None,
+    checkpoint: Path,
 ) -> Page:
     entries = sorted(league["entries"], key=_ratio)
     pairing = "Block means of the input" if league["coarsened"] else "The coarse source's fields"
@@ -44,7 +51,7 @@ def build_page(
             "the truth there.",
         ),
         Heading("Apply it"),
-        Command("fieldsift upscale 06_models/upscaler.pt COARSE.nc -o FINE.nc"),
+        Command(f"fieldsift upscale {quote(str(checkpoint))} COARSE.nc -o FINE.nc"),
     ]
     return Page("Super-resolution", _summary(league), blocks)
 

@@ -23,6 +23,16 @@ from fieldsift.workers import connect
 
 logger = logging.getLogger(__name__)
 
+# Kedro's order would put the model after the comparison that uses it. Other pipelines follow these.
+_FIRST_PAGES = [
+    "ingestion",
+    "standardization",
+    "selection",
+    "training",
+    "explainability",
+    "super-resolution",
+]
+
 
 class SkippingSession(KedroSession):
     """Runs with `SkippingRunner`, alone in its output folder, and ends with a summary."""
@@ -110,6 +120,8 @@ def _write_index(runner: SkippingRunner, output: Path) -> list[tuple[str, Entry]
         for node, name, dataset in runner.pages()
         if dataset.exists()
     ]
+    places = {stage: place for place, stage in enumerate(_FIRST_PAGES)}
+    pages.sort(key=lambda page: places.get(page[0], len(places)))
     index = PageDataset(str(output / "08_reporting" / "index.html"))
     index.save(index_page(entry for _, entry in pages))
     return pages

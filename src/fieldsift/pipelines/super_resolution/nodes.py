@@ -36,7 +36,7 @@ def train_upscalers(
 
 
 def report_super_resolution(
-    league: dict[str, Any], exhibits: Any, upscaler: Any, archive: Archive
+    league: dict[str, Any], exhibits: Any, upscaler: Any, archive: Archive, output: str
 ) -> Page:
     """The page."""
     from fieldsift.reports.outline import find_outline
@@ -44,4 +44,5 @@ def report_super_resolution(
 
     grids = upscaler.description["grids"]
     coarse, fine = Grid.from_dict(grids["coarse"]), Grid.from_dict(grids["fine"])
-    return build_page(league, exhibits, coarse, fine, find_outline(archive))
+    path = Path(output, "06_models", "upscaler.pt")
+    return build_page(league, exhibits, coarse, fine, find_outline(archive), path)

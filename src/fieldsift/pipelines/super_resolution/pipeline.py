@@ -27,7 +27,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 report_super_resolution,
-                ["upscaling_league", "upscaling_exhibits", "upscaler", "archive"],
+                ["upscaling_league", "upscaling_exhibits", "upscaler", "archive", "params:output"],
                 "super_resolution_page",
                 name="report_super_resolution",
             ),
