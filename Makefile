@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+# pip would compile on one core, and the libraries' own tests too.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 
 .PHONY: run test lint viz docs benchmarks
 
@@ -29,8 +31,10 @@ $(BIN)/python:
 
 .venv/run.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[grib,codecs]"
+	@$(COMPILE)
 	@touch $@
 
 .venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
+	@$(COMPILE)
 	@touch $@ .venv/run.installed
