@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
-# pip would compile on one core, and the libraries' own tests too.
+# pip would compile on one core, and the libraries' tests too. Kedro's templates fail, harmlessly.
 COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 
 .PHONY: run test lint viz docs benchmarks
