@@ -87,6 +87,13 @@ def test_it_says_so_when_no_variables_group(tmp_path):
     assert "No variables group" in to_html(Page("", "", v2v_blocks(answer["evidence"])))
 
 
+def test_finished_networks_are_not_trained_again(tmp_path, monkeypatch):
+    dataset = build_dataset(shape=(16, 24))
+    answer = select(dataset, tmp_path, 2, keep=1)
+    monkeypatch.setattr("fieldsift.fitting.loop._Run.train", lambda *_: pytest.fail("trained"))
+    assert select(dataset, tmp_path, 2, keep=1) == answer
+
+
 def test_the_translator_tiles_without_seams():
     network, fields = Translator(period=None).eval(), torch.randn(1, 1, 21, 250)
     tiled, whole = (apply_tiled(network, fields, CPU, tile) for tile in (48, 300))

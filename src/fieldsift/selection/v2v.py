@@ -31,7 +31,7 @@ class V2V(Strategy):
     def __init__(self, judge: Judge) -> None:
         super().__init__(judge)
         manifold = import_extra("sklearn.manifold", "v2v")
-        self._fields = Fields(judge.bench)
+        self._fields = Fields(judge.bench, judge.scratch)
         self._translators: dict[tuple[int, int], Translator] = {}
         latents = learn_latents(self._fields)
         self._distances, self._costs = latent_distances(latents), transfer_difficulties(latents)

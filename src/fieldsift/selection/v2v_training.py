@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ class Fields:
     """The workbench's variables with one channel each: an angle is represented by its sine."""
 
     bench: Workbench
+    scratch: Path
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -53,7 +55,8 @@ class Fields:
     def train(self, learners: list[Learner], label: str) -> None:
         bench = self.bench
         feed = Feed(self._source, bench.split.train, self.recipe, bench.engine.device)
-        fit(learners, feed, self.recipe, bench.engine, seed=bench.run.seed, label=label)
+        seed, file = bench.run.seed, self.scratch / f"{label}.pt"
+        fit(learners, feed, self.recipe, bench.engine, seed=seed, progress_file=file, label=label)
 
     @property
     def _source(self) -> Source:
@@ -114,7 +117,7 @@ def learn_translation(fields: Fields, edge: tuple[int, int]) -> Translator:
         Learner(translator, translator_loss),
         Learner(discriminator, discriminator_loss, _DISCRIMINATOR_RATE),
     ]
-    fields.train(learners, "translation")
+    fields.train(learners, f"translation {edge[0]} to {edge[1]}")
     return translator.cpu()
 
 
