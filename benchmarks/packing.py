@@ -1,6 +1,6 @@
 """Speed of `pack` and `unpack` on gcm-t31 at a 5% bound, and memory against an archive's length.
 
-The memory study at full size is `python -m benchmarks.packing 1 10` (gigabytes; about 25 minutes).
+The memory study at full size is `python -m benchmarks.packing 1 10` (gigabytes; about 20 minutes).
 """
 
 import sys
