@@ -73,7 +73,10 @@ class RunOptions(Parameters):
         "a GPU.",
     )
     seed: int = Field(
-        default=0, ge=0, lt=2**32, description="The same seed and machine give the same result."
+        default=0,
+        ge=0,
+        lt=2**32,
+        description="The same seed, machine and number of threads give the same result.",
     )
     device: str = Field(
         default="auto", description="`cpu`, `cuda`, `cuda:1`, ... `auto` takes a GPU if it can."
